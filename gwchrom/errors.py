@@ -1,0 +1,5 @@
+"""Errors that users are meant to read."""
+
+
+class InputError(ValueError):
+    """Bad input or options. The message is one line that names the cause and the remedy."""
