@@ -21,11 +21,15 @@ class Span:
 
 @dataclass(frozen=True)
 class Contacts:
-    """A map at the working resolution. The expected count of a pair is bias x bias x contact."""
+    """A map at the working resolution. The expected count of a pair is bias x bias x contact.
+
+    A map read from a file has two more columns in `bins`, both in contacts: `diagonal`, and
+    `coverage` off the ignored diagonals. Its pixels are non-zero, and sorted by row1, then row2.
+    """
 
     bins: pd.DataFrame  # every input bin: chrom, start, end, bias (0 if masked), mask (why, or "")
     spans: tuple[Span, ...]  # at most one per chromosome
-    pixels: Callable[[], Iterator[Pixels]]  # measured pairs of modelled bins, once each, row1 < row2
+    pixels: Callable[[], Iterator[Pixels]]  # measured pairs of modelled bins, once, row1 < row2
     resolution: int | None  # None for variable-width bins
     ignore_diags: int  # pairs fewer than this many bins apart are unmeasured; at least 1
     max_separation: int | None  # pairs more bins apart than this are unmeasured
@@ -34,3 +38,7 @@ class Contacts:
     uri: str
     checksum: str
     notes: tuple[str, ...] = ()  # what the user should hear before sampling, a line each
+    depth: float = 0  # contacts among the chosen bins, with the diagonal and the masked bins
+    trans_share: float = 0  # of that depth
+    count_unit: float = 1  # the stored value of one contact; not 1 for a normalised map
+    supported_resolution: int | None = None  # the finest that the depth supports, if any does

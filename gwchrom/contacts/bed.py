@@ -1,0 +1,60 @@
+"""BED files as people save them."""
+
+import csv
+from pathlib import Path
+
+import pandas as pd
+
+from gwchrom.errors import InputError
+
+_FIELDS = (
+    r'^"?(?P<chrom>[^\s",;]+)"?(?P<gap>[,;]|(?=\s))\s*"?(?P<start>\d+)(?:\.0+)?"?\s*(?P=gap)\s*'
+    r'"?(?P<end>\d+)(?:\.0+)?"?(?:$|(?=\s)|(?P=gap)(?<!\d))[ \t,;]?"?(?P<name>[^\t",;]*)'
+)
+_SKIPPED = r'"?(?:#|track\b|browser\b)|[\s,;"]*$'
+
+
+def read_bed(path: str | Path) -> pd.DataFrame:
+    """The intervals of a BED file, in file order: chrom, start, end, name (or "") and line.
+
+    Comments, blank lines, `track` and `browser` lines, and titles or a header above the first
+    interval are skipped. Any other line that is not an interval is an error.
+    """
+    try:
+        # Whole lines, because `track` and header lines have their own numbers of fields.
+        text = pd.read_csv(
+            Path(path).expanduser(),
+            sep="\0",
+            names=["text"],
+            dtype=str,
+            na_filter=False,
+            skip_blank_lines=False,
+            quoting=csv.QUOTE_NONE,
+            encoding="utf-8-sig",
+        )["text"].str.strip()
+    except OSError as error:
+        raise InputError(f"{path} cannot be read ({error.strerror}). Give a BED file.") from None
+    except (ValueError, EOFError):
+        raise InputError(f"{path} is not UTF-8 text. Save it as a UTF-8 BED file.") from None
+    if not isinstance(text.index, pd.RangeIndex):
+        raise InputError(f"{path} is not UTF-8 text. Save it as a UTF-8 BED file.")
+    text = text[~text.str.match(_SKIPPED)]
+    fields = text.str.extract(_FIELDS)
+    valid = fields["chrom"].notna()
+    # A line with two numbers among its fields is a faulty interval, not a title.
+    numeric = text.str.count(r'[\s,;]"?[-+]?\d[\d.eE+]*"?(?=$|[\s,;])') >= 2
+    faulty = ~valid & (valid.cummax() | numeric)
+    bed = fields[valid].astype({"start": float, "end": float})
+    faulty |= ((bed["end"] <= bed["start"]) | (bed["end"] > 2**53)).reindex(
+        text.index, fill_value=False
+    )
+    if faulty.any():
+        at = faulty.idxmax()
+        raise InputError(
+            f"{path}, line {at + 1}: {text[at][:60]!r} is not an interval. "
+            "Write a chromosome, a start and a larger end, as plain whole numbers between tabs."
+        )
+    if bed.empty:
+        raise InputError(f"{path} has no intervals. Write lines of chromosome, start and end.")
+    bed = bed.drop(columns="gap").astype({"start": "int64", "end": "int64"})
+    return bed.assign(name=bed["name"].str.strip(), line=bed.index + 1).reset_index(drop=True)
