@@ -1,11 +1,13 @@
 """The chromosomes and bins of a simulated genome, and how well each bin is sequenced."""
 
+import re
 from collections.abc import Mapping, Sequence
+from fractions import Fraction
 from numbers import Integral
 
 import numpy as np
 import pandas as pd
-from cooler.util import binnify, parse_humanized, parse_region
+from cooler.util import binnify, parse_region
 
 from gwchrom.errors import InputError
 
@@ -30,16 +32,24 @@ def chromosome_lengths(chromosomes: Chromosomes) -> dict[str, int]:
         return dict(_NAMED[chromosomes])
     try:
         if isinstance(chromosomes, str):
-            chromosomes = [parse_humanized(part.strip()) for part in chromosomes.split(",")]
+            chromosomes = [_length(part) for part in chromosomes.split(",")]
         if not isinstance(chromosomes, Mapping):
             chromosomes = {f"chr{k}": length for k, length in enumerate(chromosomes, 1)}
     except (TypeError, ValueError):
         raise error from None
     # A cooler holds coordinates in 32 bits.
-    valid = [isinstance(size, Integral) and 0 < size < 2**31 for size in chromosomes.values()]
+    valid = [isinstance(size, Integral) and 0 < int(size) < 2**31 for size in chromosomes.values()]
     if not valid or not all(valid):
         raise error
     return {str(name): int(length) for name, length in chromosomes.items()}
+
+
+def _length(text: str) -> int:
+    # cooler's parser goes through a float, and reads 2.05M as 2,049,999.
+    match = re.fullmatch(r"([\d.]+)([kmg]?)b?", text.strip().lower())
+    if match is None:
+        raise ValueError(text)
+    return round(Fraction(match[1]) * {"": 1, "k": 10**3, "m": 10**6, "g": 10**9}[match[2]])
 
 
 def default_resolution(lengths: dict[str, int]) -> int:
@@ -63,12 +73,13 @@ def make_bins(lengths: dict[str, int], resolution: int) -> pd.DataFrame:
 
 
 def bins_in_region(bins: pd.DataFrame, lengths: dict[str, int], region: str) -> np.ndarray:
-    """Indices of the bins that overlap a UCSC region."""
+    """Indices of the bins whose middles lie in a UCSC region."""
     try:
         chrom, start, end = parse_region(region, pd.Series(lengths))
     except ValueError:
         chrom, start, end = "", 0, 0
-    inside = np.flatnonzero((bins.chrom == chrom) & (bins.end > start) & (bins.start < end))
+    middle = bins.start + (bins.end - bins.start) / 2
+    inside = np.flatnonzero((bins.chrom == chrom) & (middle >= start) & (middle < end))
     if inside.size < 2:
         name, length = next(iter(lengths.items()))
         raise InputError(

@@ -21,7 +21,7 @@ from gwchrom.simulation import _kernels as k
 _DOMAIN_SIZES = (2.0, 0.8, 0.3)
 _N_MODES = 4
 # A stretch of s bp spans about (_PACKING * s / density)^(1/3) nm.
-_PACKING = 0.5
+_PACKING = 1.2
 
 
 def domain_scale(lengths: dict[str, int]) -> float:
@@ -49,6 +49,8 @@ def draw_population(
     modes, traits = np.zeros((len(bins), _N_MODES)), np.zeros((len(bins), k.N_TRAITS))
     compartment = np.zeros(len(bins))
     volume = _PACKING / density
+    # Few chromosomes each span most of the nucleus, which leaves their centres less room.
+    room = radius * max(0.25, 0.665 - 1.2 / len(lengths))
     for index, length in enumerate(lengths.values()):
         rows = slice(*np.searchsorted(chrom, [index, index + 1]))
         spans, own = edges[rows], traits[rows]
@@ -69,18 +71,18 @@ def draw_population(
 
         # Compartments switch at domain boundaries, in runs of a few domains.
         centres = (blocks[:-1] + blocks[1:]) / 2
-        runs = sum(_noise(centres, length, scale * unit, 2, rng) for scale in (1, 3, 15))
-        activity, subtype = np.tanh(runs).T
+        runs = np.sum([_noise(centres, length, s * unit, 2, rng) for s in (1, 2, 10)], axis=0)
+        activity, subtype = np.tanh(1.3 * (runs - 0.7 * runs.mean(axis=0))).T
         compartment[rows] = _bin_means(blocks, activity, spans)
-        own[:, k.FLAVOUR] = 0.5 * compartment[rows]
-        own[:, k.FLAVOUR + 1] = 0.25 * _bin_means(blocks, subtype, spans)
+        own[:, k.FLAVOUR] = 0.52 * compartment[rows]
+        own[:, k.FLAVOUR + 1] = 0.28 * _bin_means(blocks, subtype, spans)
 
         # Active chromatin is the more open.
         openness = np.exp(0.35 * activity + rng.normal(0, 0.2, activity.size))
         contour = np.r_[0, np.cumsum(volume * openness * np.diff(blocks))]
         own[:, k.CONTOUR] = np.interp(middle, blocks, contour)
 
-        modes[rows] = rng.normal(0, 0.1 * radius, _N_MODES)
+        modes[rows] = rng.normal(0, 0.16 * room, _N_MODES)
         scale = unit
         while scale < length:
             amplitude = 0.17 * (volume * scale) ** (1 / 3)
@@ -91,8 +93,8 @@ def draw_population(
         # within one domain, so position follows the activity of a wider window.
         window = np.clip(middle[:, None] + [-5 * unit, 5 * unit], 0, length)
         inward = _bin_means(blocks, activity, window)
-        depth = 0.6 * np.clip(length / typical, 0.2, 2) ** 0.15 * rng.lognormal(0, 0.04)
-        own[:, k.RADIAL] = radius * depth * (1 - 0.2 * inward)
+        offset = room * np.clip(length / typical, 0.2, 2) ** 0.15 * rng.lognormal(0, 0.04)
+        own[:, k.RADIAL] = offset * (1 - 0.3 * inward)
         own[:, k.SPREAD] = own[:, k.RADIAL] ** 2 + _spread_about_centroid(own[:, k.CONTOUR])
 
     modes -= modes.mean(axis=0)
@@ -132,5 +134,7 @@ def _spread_about_centroid(contour: np.ndarray) -> np.ndarray:
     """Variance of the Brownian path about the centroid of up to 64 evenly spaced bins."""
     step = -(-contour.size // 64)
     anchors = contour[::step]
-    to_anchors = sum(np.abs(contour - anchor) ** (2 / 3) for anchor in anchors) / anchors.size
+    to_anchors = np.zeros_like(contour)
+    for anchor in anchors:
+        to_anchors += np.abs(contour - anchor) ** (2 / 3) / anchors.size
     return to_anchors - to_anchors[::step].mean() / 2
