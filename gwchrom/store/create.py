@@ -1,0 +1,139 @@
+"""A new store, with everything that is known before the first draw."""
+
+import os
+import platform
+import re
+import uuid
+from collections.abc import Mapping
+from importlib import metadata
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gwchrom.store import schema
+from gwchrom.store.files import Files, files_at, locate
+from gwchrom.store.handle import open_store
+from gwchrom.store.hierarchy import tree_columns
+from gwchrom.store.lock import DriverLock
+from gwchrom.store.manifest import Manifest, group_metadata, plain
+from gwchrom.store.output import check_output, replaceable
+from gwchrom.store.shards import Layout
+from gwchrom.store.tables import Encoded, encode_column
+from gwchrom.store.writer import StoreWriter, now, write_array
+
+if TYPE_CHECKING:
+    from gwchrom.contacts.table import Contacts
+    from gwchrom.hierarchy.tree import Node
+
+_PACKAGES = ("gwchrom", "numpy", "scipy", "numba", "llvmlite", "zarr", "cooler")
+_URL = re.compile(r"(\w+://)(?:[^/@\s]*@)?([^?\s]*)(?:\?\S*?(?=::|\s|$))?")
+
+
+def versions() -> dict[str, str]:
+    """The versions of Python and of the packages that a run's draws depend on."""
+    packages = {name: metadata.version(name) for name in _PACKAGES}
+    return {"python": platform.python_version(), **packages}
+
+
+def _without_secrets(value: Any) -> Any:
+    """JSON-like data, with the user, password and query cut from every URL in it."""
+    if isinstance(value, dict):
+        return {key: _without_secrets(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_without_secrets(item) for item in value]
+    return _URL.sub(r"\1\2", value) if isinstance(value, str) else value
+
+
+def _table(name: str, columns: Any) -> dict[str, Encoded]:
+    group = schema.GROUPS[name]
+    nodes: dict[str, Encoded] = {name: (group_metadata({"columns": list(group.variables)}), {})}
+    for column, variable in group.variables.items():
+        values = np.asarray(columns[column], object if variable.dtype == "str" else variable.dtype)
+        nodes[f"{name}/{column}"] = encode_column(values, group.dims[0], variable.attributes)
+    return nodes
+
+
+def _nodes(contacts: "Contacts", tree: "Node", chains: int) -> dict[str, Encoded]:
+    bins, spans = contacts.bins, contacts.spans
+    rows = np.flatnonzero(bins["mask"].to_numpy() == "")
+    if not rows.size or chains < 1:
+        raise ValueError(f"A store cannot have {rows.size} modelled bins and {chains} chains.")
+    span_columns = {
+        "name": [span.name for span in spans],
+        "start_bin": [span.start for span in spans],
+        "stop_bin": [span.stop for span in spans],
+        "circular": [span.circular for span in spans],
+    }
+    chromosomes = bins["chrom"].to_numpy()[span_columns["start_bin"]]
+    return {
+        **_table("bins", bins),
+        **_table("spans", span_columns),
+        **_table("hierarchy", tree_columns(tree, bins)),
+        **_table("posterior", bins.iloc[rows].assign(bin_id=rows)),
+        "posterior/chain": encode_column(np.arange(chains), "chain", {}),
+        "posterior/axis": encode_column(["x", "y", "z"], "axis", {}),
+        schema.POSITION: (Layout.plan(rows.size).metadata(chains), {}),
+        schema.STATS: (group_metadata({}), {}),
+        f"{schema.STATS}/chromosome": encode_column(chromosomes, "chromosome", {}),
+    }
+
+
+def _fill(files: Files, nodes: dict[str, Encoded], attributes: dict[str, Any], force: bool) -> None:
+    doomed = replaceable(files, force=force)  # again, now that nobody else can be writing
+    old = Manifest.find(files)
+    owned = sorted({*nodes, *(old.attributes.get("owned", ()) if old else ())})
+    # A kill from here on leaves a store that readers refuse and `force` can replace.
+    Manifest(attributes | {"owned": owned}, {}).write(files)
+    files.write(schema.RUN_ID, attributes["run_id"].encode())
+    files.delete([key for key in doomed if key != schema.RUN_ID])
+    for path, (node, chunks) in nodes.items():
+        write_array(files, path, node, chunks)
+    published = {path: node for path, (node, _) in nodes.items()}
+    Manifest(attributes | {"owned": sorted(nodes)}, published).write(files)
+
+
+def create_store(
+    path: str | os.PathLike[str],
+    *,
+    contacts: "Contacts",
+    tree: "Node",
+    chains: int,
+    seed: int,
+    settings: Mapping[str, Any],
+    attributes: Mapping[str, Any] | None = None,
+    force: bool = False,
+) -> StoreWriter:
+    """Create a store with no draws, and return its writer, which holds the driver lock.
+
+    The modelled bins are the rows of `contacts.bins` whose mask is empty, in order. `attributes`
+    adds to the run's attributes, and may replace `state`, `notes` and `placement_informed`.
+    """
+    check_output(path, force=force)
+    nodes = _nodes(contacts, tree, chains)
+    described = {
+        "state": "created",
+        "seed": seed,
+        "settings": settings,
+        "input": contacts.uri,
+        "checksum": contacts.checksum,
+        "resolution": contacts.resolution,
+        "notes": contacts.notes,
+        "placement_informed": contacts.has_trans,
+        "spread_meaning": schema.SPREAD_MEANING,
+        **(attributes or {}),
+        "format": schema.FORMAT,
+        "format_version": schema.FORMAT_VERSION,
+        "run_id": uuid.uuid4().hex,
+        "segments": 0,
+        "versions": versions(),
+        "created": now(),
+        "updated": now(),
+    }
+    files = files_at(locate(path))
+    lock = DriverLock(files)
+    try:
+        _fill(files, nodes, _without_secrets(plain(described)), force)
+        return StoreWriter(open_store(files.root), lock)
+    except BaseException:
+        lock.release()
+        raise
