@@ -7,9 +7,10 @@ import pandas as pd
 
 from gwchrom.errors import InputError
 
+# Fields part at tabs or spaces, or else all at one of , and ; so that "1,000" is never read as 1.
 _FIELDS = (
-    r'^"?(?P<chrom>[^\s",;]+)"?(?P<gap>[,;]|(?=\s))\s*"?(?P<start>\d+)(?:\.0+)?"?\s*(?P=gap)\s*'
-    r'"?(?P<end>\d+)(?:\.0+)?"?(?:$|(?=\s)|(?P=gap)(?<!\d))[ \t,;]?"?(?P<name>[^\t",;]*)'
+    r'^"?(?P<chrom>[^\s",;]+)"?(?P<gap>[,;]|(?=\s))\s*"?(?P<start>\d+)(?:\.00?)?"?\s*(?P=gap)\s*'
+    r'"?(?P<end>\d+)(?:\.00?)?"?(?:$|(?=\s)|(?P=gap)(?<!\d))[ \t,;]?"?(?P<name>[^\t",;]*)'
 )
 _SKIPPED = r'"?(?:#|track\b|browser\b)|[\s,;"]*$'
 
@@ -41,8 +42,10 @@ def read_bed(path: str | Path) -> pd.DataFrame:
     text = text[~text.str.match(_SKIPPED)]
     fields = text.str.extract(_FIELDS)
     valid = fields["chrom"].notna()
-    # A line with two numbers among its fields is a faulty interval, not a title.
-    numeric = text.str.count(r'[\s,;]"?[-+]?\d[\d.eE+]*"?(?=$|[\s,;])') >= 2
+    # A line whose second or third field is a number is a faulty interval, not a title.
+    numeric = text.str.match(
+        r'[^\t,;]*[\t,;]([^\t,;]*[\t,;])?\s*"?[-+]?\d|\S+ +[-+]?\d\S* +[-+]?\d'
+    )
     faulty = ~valid & (valid.cummax() | numeric)
     bed = fields[valid].astype({"start": float, "end": float})
     faulty |= ((bed["end"] <= bed["start"]) | (bed["end"] > 2**53)).reindex(

@@ -131,7 +131,7 @@ def _grid(uri: str, root: h5py.Group) -> Grid:
 
 
 def _rows(
-    uri: str, pixels: h5py.Group, before: np.ndarray, low: int, high: int
+    uri: str, pixels: h5py.Group, before: np.ndarray, low: int, high: int, wanted: np.ndarray
 ) -> sparse.csr_array:
     first, last, bins = before[low], before[high], len(before) - 1
     columns = _read(uri, pixels["bin2_id"], slice(first, last))

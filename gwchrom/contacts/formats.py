@@ -28,7 +28,7 @@ def split_uri(uri: str | Path) -> tuple[Path, str]:
     name, _, group = str(uri).partition("::")
     if "://" in name:
         raise InputError(f"{name} is remote, and maps are read from local files. Download it.")
-    return Path(name).expanduser().absolute(), group
+    return Path(name).expanduser().resolve(), group
 
 
 def _is_hic(path: Path) -> bool:

@@ -12,7 +12,8 @@ from scipy import sparse
 from gwchrom.contacts.source import Grid, Source, check_file_bins, choose_level, listing
 from gwchrom.errors import InputError
 
-_PIXELS_PER_ROW = 8000  # a .hic has no row index; this is a deep map's, and only sizes the reads
+# A .hic has no row index. This guess makes a read about as tall as the file's compressed blocks.
+_PIXELS_PER_ROW = 1000
 
 
 def levels(path: Path) -> dict[int, int]:
@@ -56,16 +57,19 @@ def _reading(path: Path) -> Iterator[Any]:
         raise InputError(f"{path} is a truncated or damaged .hic file. Copy it again.") from None
 
 
-def _rows(path: Path, file: Any, grid: Grid, low: int, high: int) -> sparse.csr_array:
+def _rows(
+    path: Path, file: Any, grid: Grid, low: int, high: int, wanted: np.ndarray
+) -> sparse.csr_array:
     def interval(chrom: int, first: int, last: int) -> str:
         return f"{grid.names[chrom]}\t{grid.start[first]}\t{grid.end[last - 1]}"
 
     parts, chroms = [], grid.slices()
+    others = np.flatnonzero(np.logical_or.reduceat(wanted, grid.offsets[:-1]))
     for chrom, bins in enumerate(chroms):
         first, last = max(low, bins.start), min(high, bins.stop)
         if first >= last:
             continue
-        for other in range(chrom, len(chroms)):
+        for other in others[others >= chrom]:
             left = max(first, chroms[other].start)
             query = interval(chrom, first, last), interval(other, left, chroms[other].stop)
             with _reading(path):

@@ -7,60 +7,57 @@ from gwchrom.contacts.source import listing
 from gwchrom.contacts.table import Contacts
 
 _BLOCKS = 600
-_MIN_COUNT = 30
-_MIN_ENRICHMENT = 5
+_MIN_COUNT = 10  # in each block of a patch
+_MIN_ENRICHMENT = 3.5
 _MIN_LINKAGE = 0.15  # a fusion of one copy in four gives about a quarter
-_COLUMNS = ["chrom1", "start1", "end1", "chrom2", "start2", "end2"]
-_COLUMNS += ["count", "enrichment", "linkage"]
+_COLUMNS = ["chrom1", "start1", "end1", "chrom2", "start2", "end2", "enrichment", "linkage"]
 
 
 def find_rearrangements(contacts: Contacts) -> pd.DataFrame:
-    """The strongest pair of blocks for each two chromosomes that seem joined, strongest first.
+    """The strongest patch between each two chromosomes that seem joined, strongest first.
 
-    `linkage` is the blocks' balanced contact relative to neighbouring blocks of one chromosome.
-    `enrichment` is relative to what either block has with its best partner on a typical third
-    chromosome. That clears clustered centromeres and telomeres, which touch every chromosome.
+    A patch is two by two blocks, and has the balanced contact of its weakest: a fusion raises
+    whole flanks, where a mismapped repeat raises one spot. `linkage` compares it with a patch
+    between neighbours on one chromosome. `enrichment` compares it with what either locus has with
+    its best partner on a typical third chromosome. That clears clustered centromeres and
+    telomeres, which touch every chromosome.
     """
+    nothing = pd.DataFrame([], columns=_COLUMNS)
     if not contacts.has_trans:
-        return pd.DataFrame([], columns=_COLUMNS)
-    bins = contacts.bins
-    bias = bins["bias"].to_numpy()
-    size = max(2, np.count_nonzero(bias) // _BLOCKS)
-    members, chroms = [], []
-    for number, span in enumerate(contacts.spans):
-        rows = span.start + np.flatnonzero(bias[span.start : span.stop])
-        members += np.array_split(rows, max(1, len(rows) // size))
-        chroms += [number] * (len(members) - len(chroms))
-    chrom = np.array(chroms)
+        return nothing
+    bias = contacts.bins["bias"].to_numpy()
+    members, chrom = _blocks(contacts, bias)
     counts = _block_counts(contacts, members)
     exposure = np.array([bias[rows].sum() for rows in members])
-    contact = counts / np.outer(exposure, exposure)
+    whole = np.flatnonzero(chrom[:-1] == chrom[1:])  # patches start here, inside one chromosome
 
+    def patches(values: np.ndarray) -> np.ndarray:
+        values = np.minimum(values[whole], values[whole + 1])
+        return np.minimum(values[:, whole], values[:, whole + 1])
+
+    contact, chrom = patches(counts / np.outer(exposure, exposure)), chrom[whole]
     trans = chrom[:, None] != chrom
-    adjacent = np.diag(contact, 1)[~np.diag(trans, 1)]
-    if not adjacent.any():
-        return pd.DataFrame([], columns=_COLUMNS)
-    linkage = contact * trans / np.median(adjacent[adjacent > 0])
+    neighbours = np.diag(contact, 2)[~np.diag(trans, 2)]
+    if not neighbours.any() or not trans.any():
+        return nothing
+    linkage = contact * trans / np.median(neighbours[neighbours > 0])
     best = np.maximum.reduceat(linkage, np.flatnonzero(np.diff(chrom, prepend=-1)), axis=1)
+    third = np.sort(best, axis=1)[
+        :, 1:-1
+    ]  # without a locus's own chromosome and its likely partner
     background = linkage[trans].mean()
-    found: dict[tuple[int, int], list[object]] = {}
-    first, second = np.nonzero(np.triu((linkage >= _MIN_LINKAGE) & (counts >= _MIN_COUNT)))
-    for at in np.argsort(-linkage[first, second], kind="stable"):
-        pair = [first[at], second[at]]
-        key = chrom[pair[0]], chrom[pair[1]]
-        if key in found:
-            continue
-        third = np.delete(best[pair], key, axis=1)
-        usual = max(background, np.median(third, axis=1).max() if third.size else 0)
-        strength = linkage[pair[0], pair[1]]
-        found[key] = []
-        if strength >= _MIN_ENRICHMENT * usual:
-            for block in pair:
-                rows = members[block]
-                name = contacts.spans[chrom[block]].name
-                found[key] += [name, bins["start"].iat[rows[0]], bins["end"].iat[rows[-1]]]
-            found[key] += [counts[pair[0], pair[1]], strength / usual, strength]
-    return pd.DataFrame([row for row in found.values() if row], columns=_COLUMNS)
+    # With no third chromosome, only a far larger excess can rule out clustering.
+    usual = np.median(third, axis=1) if third.size else np.full(len(chrom), 2 * background)
+    enrichment = linkage / np.maximum(np.maximum.outer(usual, usual), max(background, 1e-9))
+    strong = (linkage >= _MIN_LINKAGE) & (enrichment >= _MIN_ENRICHMENT)
+    pairs = np.argwhere(np.triu(strong & (patches(counts) >= _MIN_COUNT)))
+    pairs = pairs[np.argsort(-linkage[*pairs.T], kind="stable")]
+    _, first = np.unique(chrom[pairs], axis=0, return_index=True)
+    found = []
+    for pair in pairs[np.sort(first)]:
+        loci = [_locus(contacts.bins, members[b][0], members[b + 1][-1]) for b in whole[pair]]
+        found.append([*loci[0], *loci[1], enrichment[*pair], linkage[*pair]])
+    return pd.DataFrame(found, columns=_COLUMNS)
 
 
 def rearrangement_notes(table: pd.DataFrame) -> list[str]:
@@ -71,6 +68,22 @@ def rearrangement_notes(table: pd.DataFrame) -> list[str]:
         f"These loci touch as if they were joined: {listing(loci, 5)}. If the genome is "
         "rearranged there, the model, which follows the reference, will only hold them close."
     ]
+
+
+def _locus(bins: pd.DataFrame, first: int, last: int) -> tuple[str, int, int]:
+    return bins["chrom"].iat[first], bins["start"].iat[first], bins["end"].iat[last]
+
+
+def _blocks(contacts: Contacts, bias: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
+    """The modelled bins of each block, and the number of its chromosome."""
+    size = max(2, int(np.count_nonzero(bias)) // _BLOCKS)
+    members: list[np.ndarray] = []
+    chrom: list[int] = []
+    for number, span in enumerate(contacts.spans):
+        rows = span.start + np.flatnonzero(bias[span.start : span.stop])
+        members += np.array_split(rows, max(1, len(rows) // size))
+        chrom += [number] * (len(members) - len(chrom))
+    return members, np.array(chrom)
 
 
 def _block_counts(contacts: Contacts, members: list[np.ndarray]) -> np.ndarray:

@@ -27,11 +27,13 @@ class Scan:
     total: float = 0
     largest: float = 0
     divisor: int | None = 0  # of every count; None if some are not whole
+    reach: int = 0  # the longest separation in bp; kept only for variable-width bins
     checksum: str = ""
 
     @property
     def trans(self) -> float:
-        return max(0.0, self.total - float(self.cis_counts.sum()))
+        rest = self.total - float(self.cis_counts.sum())
+        return rest if rest > 1e-10 * self.total else 0.0  # less than that is rounding
 
 
 def scan(
@@ -45,7 +47,7 @@ def scan(
     # One hash per column of the table, so that the checksum does not depend on where strips end.
     hashes = [hashlib.sha256() for _ in range(3)]
     read = _folded if source.square else _upper
-    for low, rows in read(source, _ranges(source, first_bin, chosen)):
+    for low, rows in read(source, _ranges(source, first_bin, chosen), wanted):
         high = low + rows.shape[0]
         if not wanted[low:].all():
             rows.data *= wanted.take(rows.indices)
@@ -53,7 +55,7 @@ def scan(
         columns = np.diff(rows.indptr).astype("<i4"), rows.indices.astype("<i4", copy=False)
         for digest, column in zip(hashes, (*columns, rows.data.astype("<f4")), strict=True):
             digest.update(column.data)
-        _tally(result, low, rows, ends[low:high])
+        _tally(result, source.grid, low, rows, ends[low:high])
         first, last = int(working[low]), int(working[high - 1]) + 1
         if grid is not source.grid:
             counts = rows.data.astype(np.promote_types(rows.dtype, np.int64))
@@ -84,8 +86,8 @@ def _ranges(source: Source, first_bin: np.ndarray, chosen: np.ndarray) -> list[t
     return [(int(first_bin[low]), int(first_bin[high])) for low, high in edges if chosen[low]]
 
 
-def _checked(source: Source, low: int, high: int) -> sparse.csr_array:
-    rows = source.rows(low, high)
+def _checked(source: Source, low: int, high: int, wanted: np.ndarray) -> sparse.csr_array:
+    rows = source.rows(low, high, wanted)
     if rows.nnz and not 0 <= rows.data.min() <= rows.data.max() < np.inf:
         at = np.flatnonzero(~np.isfinite(rows.data) | (rows.data < 0))[0]
         pair = [row_numbers(low, rows)[at], rows.indices[at]]
@@ -105,9 +107,9 @@ def _checked(source: Source, low: int, high: int) -> sparse.csr_array:
     return rows
 
 
-def _upper(source: Source, ranges: list[tuple[int, int]]) -> Iterator[Strip]:
+def _upper(source: Source, ranges: list[tuple[int, int]], wanted: np.ndarray) -> Iterator[Strip]:
     for low, high in ranges:
-        rows = _checked(source, low, high)
+        rows = _checked(source, low, high, wanted)
         filled = np.flatnonzero(np.diff(rows.indptr))
         if (rows.indices[rows.indptr[filled]] < low + filled).any():
             raise InputError(
@@ -118,7 +120,7 @@ def _upper(source: Source, ranges: list[tuple[int, int]]) -> Iterator[Strip]:
         yield low, rows
 
 
-def _folded(source: Source, ranges: list[tuple[int, int]]) -> Iterator[Strip]:
+def _folded(source: Source, ranges: list[tuple[int, int]], wanted: np.ndarray) -> Iterator[Strip]:
     """Square storage as an upper triangle.
 
     Triangles that mirror each other hold each contact twice, so one is dropped. Otherwise they
@@ -127,7 +129,7 @@ def _folded(source: Source, ranges: list[tuple[int, int]]) -> Iterator[Strip]:
     store, size = Strips(), len(source.grid)
     uppers, lowers = {}, defaultdict(list)
     for low, high in ranges:
-        rows = _checked(source, low, high)
+        rows = _checked(source, low, high, wanted)
         uppers[low] = len(store)
         store.append(low, sparse.triu(rows, k=low, format="csr"))
         below = sparse.tril(rows, k=low - 1, format="coo")
@@ -142,9 +144,7 @@ def _folded(source: Source, ranges: list[tuple[int, int]]) -> Iterator[Strip]:
         nothing = sparse.csr_array(upper.shape, dtype=np.float32)
         return upper, sum((store[number][1] for number in lowers[low]), nothing)
 
-    read = np.zeros(size, dtype=np.float32)  # only these columns have had their mirror read
-    for low, high in ranges:
-        read[low:high] = 1
+    read = wanted.astype(np.float32)  # only these columns have had their mirror read
     difference = total = 0.0
     for low, _ in ranges:
         upper, lower = triangles(low)
@@ -155,7 +155,7 @@ def _folded(source: Source, ranges: list[tuple[int, int]]) -> Iterator[Strip]:
         yield low, upper if difference <= 1e-4 * total else upper + lower
 
 
-def _tally(result: Scan, low: int, rows: sparse.csr_array, ends: np.ndarray) -> None:
+def _tally(result: Scan, grid: Grid, low: int, rows: sparse.csr_array, ends: np.ndarray) -> None:
     counts = rows.data
     if not counts.size:
         return
@@ -169,6 +169,9 @@ def _tally(result: Scan, low: int, rows: sparse.csr_array, ends: np.ndarray) -> 
         result.divisor = int(np.gcd(common, result.divisor or 0))
     cis = rows.indices < per_pixel(rows, ends)
     separation = (rows.indices - row_numbers(low, rows))[cis].astype(np.intp)
+    if grid.resolution is None:
+        apart = grid.start[rows.indices[cis]] - grid.start[row_numbers(low, rows)[cis]]
+        result.reach = max(result.reach, int(apart.max(initial=0)))
     pixels = np.bincount(separation)
     result.cis_pixels[: len(pixels)] += pixels
     result.cis_counts[: len(pixels)] += np.bincount(separation, counts[cis])

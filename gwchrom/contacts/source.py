@@ -41,7 +41,7 @@ class Grid:
         return pd.DataFrame({"chrom": chrom, "start": start, "end": end})
 
     def coarsened(self, resolution: int | None) -> tuple["Grid", np.ndarray]:
-        """The grid at `resolution`, and the first of our bins in each of its bins, then our size."""
+        """The grid at `resolution`, and the edges of its bins as numbers of ours."""
         if resolution is None or resolution == self.resolution:
             return self, np.arange(len(self) + 1, dtype=np.int32)
         if self.resolution is not None and resolution % self.resolution:
@@ -67,7 +67,8 @@ class Source:
     grid: Grid
     square: bool  # both triangles are stored
     pixels_before: np.ndarray  # by row, then the total; an estimate is enough
-    rows: Callable[[int, int], sparse.csr_array]  # half-open rows, all columns
+    # Half-open rows. The flags say which columns are wanted; the others may come too.
+    rows: Callable[[int, int, np.ndarray], sparse.csr_array]
     bias: Callable[[str], np.ndarray]  # a weight column, as a factor of the expected count
 
 

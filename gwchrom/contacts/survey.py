@@ -62,7 +62,7 @@ def survey(
         bias = source.bias(clr_weight_name) if clr_weight_name else None
         found = scan(source, grid, first_bin, mask == Mask.NONE, ignore_diags)
     uri, notes = source.uri, []
-    trans = found.trans > 1e-9 * found.total  # more than rounding
+    trans = found.trans > 0
     _check_something_measured(uri, found, trans, restricted=bool(region or view))
     if bias is not None:
         mask[(mask == Mask.NONE) & ~(np.isfinite(bias) & (bias > 0))] = Mask.NO_WEIGHT
@@ -76,19 +76,28 @@ def survey(
     modelled, members = mask == Mask.NONE, np.diff(first_bin)
     factor = float(np.median(members[modelled]))
 
+    if not found.cis_pixels[int((ignore_diags - 1) * factor) + 1 :].any():
+        raise InputError(
+            f"--ignore-diags {ignore_diags} leaves no contact within a chromosome. Lower it."
+        )
     first = band.first_measured(found.cis_pixels, factor)
     if first > ignore_diags:
         ignore_diags = first
         notes.append(f"The first {first} diagonals are blank, so they count as unmeasured.")
-    last = band.last_measured(found.cis_pixels, source.grid, np.repeat(modelled, members))
+    pairs = band.pairs_by_separation(source.grid, np.repeat(modelled, members))
+    last = band.last_measured(found, pairs, grid, modelled, factor)
     if last is not None:
-        last = max(1, int((last + 1) // factor) - 1)  # the last working diagonal that is complete
         notes.append(f"The map is cut off: pairs over {last:,} bins apart count as unmeasured.")
-    if factor > 1 and (first > 1 or last is not None):
+    if (grid is not source.grid or found.reach) and (first > 1 or last is not None):
         found.strips = Strips(band.within_band(found.strips, grid, ignore_diags, last))
 
     unit = 1.0
     if not depth.is_counts(found):
+        if band.is_flat(found.cis_counts, pairs):
+            raise InputError(
+                f"{uri} has values that do not fall with separation, as in observed-over-expected "
+                "and correlation maps, so they say nothing of distance. Give the raw counts."
+            )
         unit = depth.contact_unit(found, modelled)
         notes.append(
             "The values are normalised, not raw counts. Judged by their noise, they are worth "
