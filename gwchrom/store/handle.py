@@ -92,7 +92,7 @@ class Store:
     def iter_positions(
         self, draws: slice = slice(None), bins: Any = slice(None)
     ) -> Iterator[tuple[int, slice, np.ndarray]]:
-        """Committed positions in pieces: a chain, a slice of the chosen draws, (bin, draw, axis)."""
+        """Committed positions in pieces: chain, slice of the chosen draws, (bin, draw, axis)."""
         return self._pieces(np.arange(self.draws())[draws], np.arange(self.n_bins)[bins])
 
     def _pieces(
@@ -109,7 +109,7 @@ class Store:
                 yield chain, place, xyz if whole else xyz.take(offsets[where], axis=1)
 
     def read_positions(self, draws: slice = slice(None), bins: Any = slice(None)) -> np.ndarray:
-        """Committed positions as (chain, draw, bin, axis). `bins` is a slice or array of indices."""
+        """Committed positions as (chain, draw, bin, axis). `bins` is a slice or indices."""
         chosen, beads = np.arange(self.draws())[draws], np.arange(self.n_bins)[bins]
         result = np.empty((self.chains, chosen.size, beads.size, 3), np.float32)
         for chain, place, xyz in self._pieces(chosen, beads):

@@ -1,0 +1,131 @@
+"""Inner loops of R-hat and ESS, after Vehtari et al. (2021), Bayesian Analysis 16:667."""
+
+import numpy as np
+
+from gwchrom._jit import kernel
+
+
+@kernel
+def pair_distances(xyz: np.ndarray, first: np.ndarray, second: np.ndarray, out: np.ndarray) -> None:
+    """Fill out[pair, draw] from xyz[bin, draw, axis]."""
+    for k in range(first.size):
+        a, b = xyz[first[k]], xyz[second[k]]
+        for t in range(a.shape[0]):
+            x, y, z = a[t, 0] - b[t, 0], a[t, 1] - b[t, 1], a[t, 2] - b[t, 2]
+            out[k, t] = np.sqrt(x * x + y * y + z * z)
+
+
+@kernel
+def _assign_scores(
+    values: np.ndarray, places: np.ndarray, table: np.ndarray, out: np.ndarray
+) -> None:
+    """Give sorted values their normal scores. Ties share their mean rank, so ranks go in halves."""
+    low = 0
+    while low < out.size:
+        high = low
+        while high + 1 < out.size and values[high + 1] == values[low]:
+            high += 1
+        for i in range(low, high + 1):
+            out[places[i]] = table[low + high]
+        low = high + 1
+
+
+@kernel
+def rank_series(keys: np.ndarray, table: np.ndarray, out: np.ndarray) -> None:
+    """Fill out[series, scalar]: normal scores, folded scores and, if out has room, both tails.
+
+    keys[scalar] is sorted, with a float32 value in each high word and its place in the low word.
+    A place beyond the end of `out` marks a middle draw, which splitting the chains drops.
+    """
+    size, total = out.shape[2], keys.shape[1]
+    values, places = np.empty(total), np.empty(total, np.uint32)
+    folded, folded_places = np.empty(size), np.empty(size, np.uint32)
+    for k in range(keys.shape[0]):
+        floats, words = keys[k].view(np.float32), keys[k].view(np.uint32)
+        kept = 0
+        for i in range(total):
+            values[kept], places[kept] = floats[2 * i + 1], words[2 * i]
+            kept += words[2 * i] < size
+        _assign_scores(values, places, table, out[0, k])
+
+        # Both halves are already in order of distance from the median, so a merge sorts them.
+        down, up = size // 2 - 1, size // 2
+        median = 0.5 * (values[down] + values[up])
+        for i in range(size):
+            below = median - values[down] if down >= 0 else np.inf
+            above = values[up] - median if up < size else np.inf
+            goes_down = below < above
+            folded[i], folded_places[i] = min(below, above), places[down if goes_down else up]
+            down -= goes_down
+            up += 1 - goes_down
+        _assign_scores(folded, folded_places, table, out[1, k])
+
+        for tail in range(out.shape[0] - 2):
+            limit = floats[2 * int((0.05, 0.95)[tail] * (total - 1)) + 1]
+            for i in range(size):
+                out[2 + tail, k, places[i]] = values[i] <= limit
+
+
+@kernel
+def centre(series: np.ndarray, within: np.ndarray, between: np.ndarray) -> None:
+    """Subtract each chain's mean from series[scalar, chain, draw], and give the two variances."""
+    scalars, chains, draws = series.shape
+    means = np.empty(chains)
+    for k in range(scalars):
+        squares = 0.0
+        for c in range(chains):
+            row, total = series[k, c], 0.0
+            for t in range(draws):
+                total += row[t]
+            mean = total / draws
+            for t in range(draws):
+                row[t] -= mean
+                squares += row[t] * row[t]
+            means[c] = mean
+        within[k] = squares / (chains * (draws - 1))
+        between[k] = means.var() * chains / (chains - 1)
+
+
+@kernel
+def _autocovariance(series: np.ndarray, known: np.ndarray, lag: int) -> float:
+    if known.size:
+        return known[lag]
+    total = 0.0
+    for c in range(series.shape[0]):
+        early, late = series[c, : series.shape[1] - lag], series[c, lag:]
+        for t in range(early.size):
+            total += early[t] * late[t]
+    return total / series.size
+
+
+@kernel
+def geyer_ess(
+    series: np.ndarray,
+    within: np.ndarray,
+    between: np.ndarray,
+    known: np.ndarray,
+    max_lag: int,
+    out: np.ndarray,
+) -> None:
+    """ESS of centred series by Geyer's initial monotone sequence; -1 if it runs past `max_lag`.
+
+    known[scalar] holds the autocovariances, or is empty to have each summed when it is needed.
+    """
+    scalars, chains, draws = series.shape
+    size = chains * draws
+    for k in range(scalars):
+        variance = within[k] * (draws - 1) / draws + between[k]
+        if variance == 0:
+            out[k] = size
+            continue
+        even, odd = 1.0, 1 - (within[k] - _autocovariance(series[k], known[k], 1)) / variance
+        total, smallest, lag = 0.0, np.inf, 1
+        while lag < draws - 3 and even + odd > 0 and lag <= max_lag:
+            smallest = min(smallest, even + odd)
+            total += smallest
+            even = 1 - (within[k] - _autocovariance(series[k], known[k], lag + 1)) / variance
+            odd = 1 - (within[k] - _autocovariance(series[k], known[k], lag + 2)) / variance
+            lag += 2
+        last = even if even > 0 or even + odd >= 0 else 0.0
+        tau = max(2 * total + last - 1, 1 / np.log10(size))
+        out[k] = -1.0 if lag > max_lag else size / tau
