@@ -6,12 +6,14 @@ import threading
 import time
 import uuid
 import weakref
+from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterable
 from concurrent import futures
 from typing import Any
 
 import distributed
 from distributed import Client, KilledWorker
+from distributed.protocol.pickle import dumps
 
 from gwchrom.cluster import worker
 from gwchrom.errors import ClusterError
@@ -55,12 +57,13 @@ class Task:
         return self.future.done()
 
 
-class DaskExecutor:
+class DaskExecutor(ABC):
     """What local and remote clusters have in common. Get one from `connect`."""
 
     def __init__(self, client: Client) -> None:
         self._client = client
         self._loop = client.loop.asyncio_loop  # type: ignore[union-attr]
+        self._address = client.scheduler.address  # type: ignore[union-attr]
         self._run = f"{client.id}/{uuid.uuid4().hex}"
         # In a single group, every task goes through the scheduler's one priority queue.
         self._group = f"gwchrom-{uuid.uuid4().hex}"
@@ -73,12 +76,14 @@ class DaskExecutor:
     def submit(self, function: Callable[..., Any], *args: Any, priority: float = 0) -> Future:
         self._raise_if_failed()
         needs: set[Shared] = set()
+        inputs: list[distributed.Future] = []
+        call = dumps((function, _pack(list(args), needs, inputs)))
         future = self._client.submit(
             worker.execute,
             self._run,
             [check.ticket for check in self._checks],
-            function,
-            *(_pack(argument, needs) for argument in args),
+            call,
+            *inputs,
             key=(self._group, next(self._counter)),
             priority=priority,
         )
@@ -106,8 +111,9 @@ class DaskExecutor:
                     return
                 self._changed.wait(min(left, _TICK_SECONDS))
 
+    @abstractmethod
     def cores(self) -> int:
-        raise NotImplementedError
+        """How many tasks can run at once, now. At least 1, so that a driver keeps work queued."""
 
     def require(self, function: Callable[..., Any], *args: Any) -> None:
         """Run a check on every worker, and raise what it raises.
@@ -117,17 +123,32 @@ class DaskExecutor:
         self._check_now(function, args)
         self._checks.append(self.share((function, args)))
 
+    @abstractmethod
     def _put(self, name: str, value: Any) -> None:
-        raise NotImplementedError
+        """Put a value where workers will find it."""
 
+    @abstractmethod
     def _drop(self, name: str) -> None:
-        raise NotImplementedError
+        """Free a shared value. The garbage collector calls this, so it must not block."""
 
+    @abstractmethod
     def _check_now(self, function: Callable[..., Any], args: tuple[Any, ...]) -> None:
-        raise NotImplementedError
+        """Run a check on the workers that are present."""
 
     def _result(self, future: distributed.Future) -> Any:
-        return self._call(lambda: self._client.gather(future, direct=False, asynchronous=True))
+        async def gather() -> Any:
+            # Returned, not raised: a task's own OSError must not pass for a network failure.
+            try:
+                return await self._client.gather(future, direct=False, asynchronous=True), None
+            except Exception as error:
+                if future.status != "error":
+                    raise
+                return None, error
+
+        value, error = self._call(gather)
+        if error:
+            raise error
+        return value
 
     def _release_tasks(self) -> None:
         self._failure = self._failure or ClusterError("The connection to the cluster is closed.")
@@ -137,6 +158,12 @@ class DaskExecutor:
     def _raise_if_failed(self) -> None:
         if self._failure:
             raise self._failure
+        if self._client.status != "running":
+            self._failure = self._lost()
+            raise self._failure
+
+    def _lost(self) -> ClusterError:
+        return ClusterError(f"Lost the Dask scheduler at {self._address}.")
 
     def _call(self, start: Callable[[], Awaitable[Any]]) -> Any:
         """Await something on the client's loop, but give up if the cluster fails meanwhile."""
@@ -149,6 +176,11 @@ class DaskExecutor:
             while not futures.wait([outcome], _TICK_SECONDS).done:
                 self._raise_if_failed()
             return outcome.result()
+        except (OSError, futures.CancelledError) as error:
+            raise self._failure or self._lost() from error
+        except Exception:
+            self._raise_if_failed()  # a client that has just closed fails in many ways
+            raise
         finally:
             outcome.cancel()
 
@@ -158,13 +190,14 @@ class DaskExecutor:
             self._changed.notify_all()
 
 
-def _pack(argument: Any, needs: set[Shared]) -> Any:
+def _pack(argument: Any, needs: set[Shared], inputs: list[distributed.Future]) -> Any:
     if isinstance(argument, list):
-        return [_pack(item, needs) for item in argument]
+        return [_pack(item, needs, inputs) for item in argument]
     if isinstance(argument, Shared):
         needs.add(argument)
         return argument.ticket
     if isinstance(argument, Task):
         needs.update(argument.needs)
-        return argument.future
+        inputs.append(argument.future)
+        return worker.Slot(len(inputs) - 1)
     return argument

@@ -7,7 +7,6 @@ manager would drop the other copies between tasks, to be shipped again.
 from typing import Any
 
 from distributed import Scheduler, SchedulerPlugin
-from distributed.protocol import to_serialize
 from distributed.protocol.pickle import dumps
 
 from gwchrom.cluster import worker
@@ -21,7 +20,7 @@ class Shelf(SchedulerPlugin):
 
     async def start(self, scheduler: Scheduler) -> None:
         self._scheduler = scheduler
-        self._runs: dict[str, dict[str, bytes]] = {}
+        self._runs: dict[str, dict[str, Any]] = {}  # values stay serialised
         scheduler.handlers.update(
             gwchrom_put=self._put,
             gwchrom_fetch=self._fetch,
@@ -33,11 +32,11 @@ class Shelf(SchedulerPlugin):
         for run in [run for run in self._runs if run.startswith(f"{client}/")]:
             scheduler._ongoing_background_tasks.call_soon(self._end, run)
 
-    def _put(self, run: str, name: str, value: bytes) -> None:
+    def _put(self, run: str, name: str, value: Any) -> None:
         self._runs.setdefault(run, {})[name] = value
 
     def _fetch(self, run: str, name: str) -> dict[str, Any]:
-        return {"value": to_serialize(self._runs[run][name]), "live": list(self._runs[run])}
+        return {"value": self._runs[run][name], "live": list(self._runs[run])}
 
     def _drop(self, run: str, name: str) -> None:
         self._runs.get(run, {}).pop(name, None)

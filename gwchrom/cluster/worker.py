@@ -4,7 +4,7 @@ import asyncio
 import ctypes
 import pickle
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,6 +25,13 @@ class Ticket:
     name: str
 
 
+@dataclass(frozen=True)
+class Slot:
+    """Stands for the result of another task."""
+
+    index: int
+
+
 class _Stopped(BaseException):
     """Raised inside the tasks of a run that has ended."""
 
@@ -41,9 +48,11 @@ class Run:
         self._passed: set[Ticket] = set()
         self._fetching = threading.RLock()
 
-    def resolve(self, argument: Any) -> Any:
+    def resolve(self, argument: Any, inputs: Sequence[Any] = ()) -> Any:
         if isinstance(argument, list):
-            return [self.resolve(item) for item in argument]
+            return [self.resolve(item, inputs) for item in argument]
+        if isinstance(argument, Slot):
+            return inputs[argument.index]
         if not isinstance(argument, Ticket):
             return argument
         if argument.name not in self.values:
@@ -70,7 +79,7 @@ class Run:
         loop = worker.loop.asyncio_loop  # type: ignore[attr-defined]
         reply = asyncio.run_coroutine_threadsafe(download(), loop).result()
         for dropped in self.values.keys() - set(reply["live"]):
-            del self.values[dropped]
+            self.values.pop(dropped, None)
         self.values[name] = pickle.loads(reply["value"])
 
 
@@ -84,8 +93,8 @@ def join(name: str) -> Run:
         return _runs[name]
 
 
-def execute(name: str, checks: Sequence[Ticket], function: Callable[..., Any], *args: Any) -> Any:
-    """Run one task."""
+def execute(name: str, checks: Sequence[Ticket], call: bytes, *inputs: Any) -> Any:
+    """Run one task. The call comes pickled, so Dask neither walks nor imports its contents."""
     run, thread = join(name), threading.get_ident()
     try:
         try:
@@ -95,7 +104,8 @@ def execute(name: str, checks: Sequence[Ticket], function: Callable[..., Any], *
                 run.threads.add(thread)
                 run.pools.limit(limits=1)  # OpenMP keeps its limit per thread
             run.check(checks)
-            return function(*map(run.resolve, args))
+            function, args = pickle.loads(call)
+            return function(*run.resolve(args, inputs))
         finally:
             with _lock:
                 run.threads.discard(thread)
