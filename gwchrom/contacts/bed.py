@@ -7,10 +7,12 @@ import pandas as pd
 
 from gwchrom.errors import InputError
 
-# Fields part at tabs or spaces, or else all at one of , and ; so that "1,000" is never read as 1.
+# R writes round positions exactly, as 1e+05. A spreadsheet's 1.2E+07 has lost digits.
+_NUMBER = r"\d+(?:\.\d+)?e\+\d+|\d+(?:\.00?)?"
+# One separator serves a whole line, so that "1,000" or "1 000" between tabs is never read as 1.
 _FIELDS = (
-    r'^"?(?P<chrom>[^\s",;]+)"?(?P<gap>[,;]|(?=\s))\s*"?(?P<start>\d+)(?:\.00?)?"?\s*(?P=gap)\s*'
-    r'"?(?P<end>\d+)(?:\.00?)?"?(?:$|(?=\s)|(?P=gap)(?<!\d))[ \t,;]?"?(?P<name>[^\t",;]*)'
+    rf'^"?(?P<chrom>[^\s",;]+)"? *?(?P<gap>[\t,; ]) *"?(?P<start>{_NUMBER})"? *?(?P=gap) *'
+    rf'"?(?P<end>{_NUMBER})"? *?(?:$|(?P=gap) *"?(?P<name>[^\t",;]*))'
 )
 _SKIPPED = r'"?(?:#|track\b|browser\b)|[\s,;"]*$'
 
@@ -60,4 +62,6 @@ def read_bed(path: str | Path) -> pd.DataFrame:
     if bed.empty:
         raise InputError(f"{path} has no intervals. Write lines of chromosome, start and end.")
     bed = bed.drop(columns="gap").astype({"start": "int64", "end": "int64"})
-    return bed.assign(name=bed["name"].str.strip(), line=bed.index + 1).reset_index(drop=True)
+    return bed.assign(name=bed["name"].fillna("").str.strip(), line=bed.index + 1).reset_index(
+        drop=True
+    )

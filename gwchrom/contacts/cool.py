@@ -35,7 +35,7 @@ def is_hdf5(path: Path) -> bool:
 
 def levels(path: Path) -> dict[int, int]:
     """The number of bins at each fixed resolution in the file."""
-    with _opened(path) as file:
+    with _opened(path) as file, _damage_named(path):
         found = {_width(file[name]): len(file[name]["bins/start"]) for name in _maps(file)}
     return dict(sorted((width, bins) for width, bins in found.items() if width))
 
@@ -43,20 +43,35 @@ def levels(path: Path) -> dict[int, int]:
 @contextmanager
 def open_cooler(path: Path, group: str, resolution: int | None) -> Iterator[Source]:
     with _opened(path) as file:
-        name = _choose_map(path, file, group, resolution)
-        uri = str(path) if name == "/" else f"{path}::{name}"
-        root = file[name]
-        if missing := [table for table in _TABLES if table not in root]:
-            raise InputError(f"{uri} is an incomplete cooler: no {listing(missing)}. {_REBUILD}")
-        check_file_bins(uri, len(root["bins/start"]))
-        grid = _grid(uri, root)
-        before = root["indexes/bin1_offset"][:].astype(np.int64)
-        sizes = {len(root["pixels"][column]) for column in ("bin1_id", "bin2_id", "count")}
-        if len(before) != len(grid) + 1 or min(sizes) < before[-1] or (np.diff(before) < 0).any():
-            raise InputError(f"{uri} is damaged: its index does not fit its pixels. {_REBUILD}")
-        square = _text(root.attrs.get("storage-mode", "")) == "square"
-        rows = partial(_rows, uri, root["pixels"], before)
-        yield Source(uri, grid, square, before, rows, partial(_bias, uri, root["bins"]))
+        with _damage_named(path):
+            source = _source(path, file, group, resolution)
+        yield source
+
+
+@contextmanager
+def _damage_named(uri: object) -> Iterator[None]:
+    try:
+        yield
+    except (KeyError, OSError, RuntimeError):  # h5py raises any of these for broken metadata
+        raise InputError(f"{uri} is damaged: its tables cannot be read. {_REBUILD}") from None
+
+
+def _source(path: Path, file: h5py.File, group: str, resolution: int | None) -> Source:
+    name = _choose_map(path, file, group, resolution)
+    uri = str(path) if name == "/" else f"{path}::{name}"
+    root = file[name]
+    if missing := [table for table in _TABLES if table not in root]:
+        raise InputError(f"{uri} is an incomplete cooler: no {listing(missing)}. {_REBUILD}")
+    check_file_bins(uri, len(root["bins/start"]))
+    grid = _grid(uri, root)
+    before = root["indexes/bin1_offset"][:].astype(np.int64)
+    pixels = {column: root["pixels"][column] for column in ("bin1_id", "bin2_id", "count")}
+    sizes = map(len, pixels.values())
+    if len(before) != len(grid) + 1 or min(sizes) < before[-1] or (np.diff(before) < 0).any():
+        raise InputError(f"{uri} is damaged: its index does not fit its pixels. {_REBUILD}")
+    square = _text(root.attrs.get("storage-mode", "")) == "square"
+    rows = partial(_rows, uri, pixels, before)
+    return Source(uri, grid, square, before, rows, partial(_bias, uri, root["bins"]))
 
 
 def _opened(path: Path) -> h5py.File:
@@ -131,7 +146,12 @@ def _grid(uri: str, root: h5py.Group) -> Grid:
 
 
 def _rows(
-    uri: str, pixels: h5py.Group, before: np.ndarray, low: int, high: int, wanted: np.ndarray
+    uri: str,
+    pixels: dict[str, h5py.Dataset],
+    before: np.ndarray,
+    low: int,
+    high: int,
+    wanted: np.ndarray,
 ) -> sparse.csr_array:
     first, last, bins = before[low], before[high], len(before) - 1
     columns = _read(uri, pixels["bin2_id"], slice(first, last))
@@ -150,7 +170,8 @@ def _rows(
 
 
 def _bias(uri: str, bins: h5py.Group, name: str) -> np.ndarray:
-    columns = [column for column in bins if column not in ("chrom", "start", "end")]
+    with _damage_named(uri):
+        columns = [column for column in bins if column not in ("chrom", "start", "end")]
     if name not in columns:
         choices = f"Choose one of {listing(columns)}, or leave" if columns else "Leave"
         raise InputError(

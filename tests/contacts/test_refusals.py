@@ -40,6 +40,11 @@ def test_hdf5_that_is_not_a_cooler(path):
     refused("holds no cooler", path)
 
 
+def test_corrupt_metadata(path, plain):
+    path.write_bytes(plain.read_bytes().replace(b"SNOD", b"????"))
+    refused("is damaged", path)
+
+
 def test_corrupt_chunk(path, plain):
     with h5py.File(plain) as file:
         at = file["pixels/count"].id.get_chunk_info(0).byte_offset

@@ -117,6 +117,7 @@ def test_real_chromosomes_with_odd_names_or_sizes_stay(lengths, expected):
         "My domains\nchrom\tstart\tend\tname\n1\t0\t100\ta b\nNA\t5.0\t200.0\t\n",
         "1  0 100 a b\n NA 5 200 \n",
         'chrom,start,end,name\n"1",0,100,"a b"\nNA,5,200,\n',
+        '"1"\t0\t1e+02\t"a b"\n"NA"\t5\t2e+02\t""\n',
         "1;0;100;a b\nNA;5;200;\n",
     ],
 )
@@ -137,6 +138,7 @@ def test_bed_files_as_people_save_them(tmp_path, text):
         (b"chr1\t9\t5\n", "line 1"),
         (b"chr1\t-1\t5\nchr1\t5\t9\n", "line 1"),
         (b"chr1\t0\t1,000\nchr1\t5\t9\n", "line 1"),
+        (b"chr1\t0\t1 000\nchr1\t5\t9\n", "line 1"),
         (b"chr1\t0\t1.000\nchr1\t5\t9\n", "line 1"),
         (b"chr1\t0\t1.2E+07\nchr1\t5\t9\n", "line 1"),
         (b"chr1\t0\t5M\nchr1\t5\t9\n", "line 1"),
