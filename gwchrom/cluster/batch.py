@@ -18,7 +18,8 @@ def worker_job(spec: ClusterSpec, scheduler: str, name: str, key_file: Path) -> 
     """A job whose workers speak only TLS and serve no web page."""
     options = dict(spec.worker)
     python = options.get("python", shlex.quote(sys.executable))
-    options["python"] = f"env {shlex.join(_ENVIRONMENT)} {python}"
+    # exec, because a worker that hangs as it closes would outlive a shell that the queue kills.
+    options["python"] = f"exec env {shlex.join(_ENVIRONMENT)} {python}"
     arguments = ["--no-dashboard", "--dashboard-address", "127.0.0.1:0", "--protocol", "tls"]
     for flag in ("--tls-ca-file", "--tls-cert", "--tls-key"):
         arguments += [flag, shlex.quote(str(key_file))]

@@ -7,6 +7,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import yaml
 from dask.utils import parse_bytes
@@ -73,7 +74,9 @@ def _parse(path: Path, raw: Any) -> ClusterSpec:
         raise _unknown("system", system, _SYSTEMS)
     try:
         importlib.import_module("cryptography")
-        module = importlib.import_module(f"dask_jobqueue.{system}")
+        # Importing dask-jobqueue would make Ctrl-C exit with 0, and fail off the main thread.
+        with mock.patch("signal.signal"):
+            module = importlib.import_module(f"dask_jobqueue.{system}")
     except ImportError as error:
         raise InputError(
             f"job queues need {error.name}. Install gwchrom with its 'cluster' extra."
@@ -92,6 +95,8 @@ def _parse(path: Path, raw: Any) -> ClusterSpec:
     for small, large in (("min_jobs", "jobs"), ("processes", "cores")):
         if values.get(small, 1) > values[large]:
             raise InputError(f"{small!r} must not exceed {large!r}.")
+    if values.get("nanny") is False and values.setdefault("processes", 1) > 1:
+        raise InputError("'nanny' cannot be false with several 'processes'.")
     if values.get("port", 0) > 65535:
         raise InputError("'port' must not exceed 65535.")
 

@@ -1,0 +1,18 @@
+# gwchrom sample INPUT -o RUN.zarr --cluster deploy/jobqueue/lsf.yaml [--submit]
+# docs/clusters.md lists the keys.
+system: lsf
+jobs: 8 # at most this many at once
+cores: 8 # per job
+processes: 2 # per job, which share its cores and memory
+memory: 16GB # per job
+walltime: "02:00" # hours:minutes; expired jobs are replaced
+lsf_units: mb # LSF_UNIT_FOR_LIMITS at your site
+# queue: normal
+# project: my-lab
+# interface: ib0 # the network between the driver and the compute nodes
+# job_script_prologue:
+#   - module load python
+driver: # the job that --submit makes; it must outlast the run
+  cores: 2
+  memory: 8GB
+  walltime: "24:00"
