@@ -20,14 +20,53 @@ def _assign_scores(
     values: np.ndarray, places: np.ndarray, table: np.ndarray, out: np.ndarray
 ) -> None:
     """Give sorted values their normal scores. Ties share their mean rank, so ranks go in halves."""
+    size, ties = out.size, 0
+    for i in range(size):
+        out[places[i]] = table[2 * i]
+    later = values[1:size]
+    for i in range(size - 1):
+        ties += later[i] == values[i]
     low = 0
-    while low < out.size:
-        high = low
-        while high + 1 < out.size and values[high + 1] == values[low]:
+    while ties:
+        while values[low + 1] != values[low]:
+            low += 1
+        high = low + 1
+        while high + 1 < size and values[high + 1] == values[low]:
             high += 1
         for i in range(low, high + 1):
             out[places[i]] = table[low + high]
+        ties -= high - low
         low = high + 1
+
+
+@kernel
+def _fold(
+    values: np.ndarray, places: np.ndarray, folded: np.ndarray, folded_places: np.ndarray
+) -> None:
+    """Sort by distance from the median. Each half is in order already, so this is a merge."""
+    half = folded.size // 2
+    median = 0.5 * (values[half - 1] + values[half])
+    gaps = np.abs(values[: 2 * half] - median).view(np.int64)  # integers compare sooner
+    # Merging from both ends at once overlaps two chains of dependent loads, and after `half`
+    # steps neither has left its halves. Unsigned indices skip the check for negative ones.
+    one = np.uint64(1)
+    down, up, left, right = (
+        np.uint64(half - 1),
+        np.uint64(half),
+        np.uint64(0),
+        np.uint64(2 * half - 1),
+    )
+    folded_bits = folded.view(np.int64)
+    for i in range(half):
+        inner = np.uint64(gaps[down] < gaps[up])
+        source = up + inner * (down - up)
+        folded_bits[i], folded_places[i] = gaps[source], places[source]
+        down, up = down - inner, up + one - inner
+
+        outer = np.uint64(gaps[left] >= gaps[right])
+        source, last = right + outer * (left - right), np.uint64(2 * half - 1 - i)
+        folded_bits[last], folded_places[last] = gaps[source], places[source]
+        left, right = left + outer, right + outer - one
 
 
 @kernel
@@ -42,22 +81,12 @@ def rank_series(keys: np.ndarray, table: np.ndarray, out: np.ndarray) -> None:
     folded, folded_places = np.empty(size), np.empty(size, np.uint32)
     for k in range(keys.shape[0]):
         floats, words = keys[k].view(np.float32), keys[k].view(np.uint32)
-        kept = 0
+        kept = np.uint64(0)
         for i in range(total):
             values[kept], places[kept] = floats[2 * i + 1], words[2 * i]
-            kept += words[2 * i] < size
+            kept += np.uint64(words[2 * i] < size)
         _assign_scores(values, places, table, out[0, k])
-
-        # Both halves are already in order of distance from the median, so a merge sorts them.
-        down, up = size // 2 - 1, size // 2
-        median = 0.5 * (values[down] + values[up])
-        for i in range(size):
-            below = median - values[down] if down >= 0 else np.inf
-            above = values[up] - median if up < size else np.inf
-            goes_down = below < above
-            folded[i], folded_places[i] = min(below, above), places[down if goes_down else up]
-            down -= goes_down
-            up += 1 - goes_down
+        _fold(values, places, folded, folded_places)
         _assign_scores(folded, folded_places, table, out[1, k])
 
         for tail in range(out.shape[0] - 2):

@@ -16,7 +16,7 @@ _CHAIN_GAP = 0.1
 
 @dataclass(frozen=True, eq=False)
 class Diagnostics:
-    """docs/diagnostics.md lists the columns. An R-hat of inf marks a constant or invalid distance."""
+    """See docs/diagnostics.md. An R-hat of inf marks a constant or non-finite distance."""
 
     mixed: bool
     chains: int

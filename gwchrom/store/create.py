@@ -2,7 +2,6 @@
 
 import os
 import platform
-import re
 import uuid
 from collections.abc import Mapping
 from importlib import metadata
@@ -15,7 +14,7 @@ from gwchrom.store.files import Files, files_at, locate
 from gwchrom.store.handle import open_store
 from gwchrom.store.hierarchy import tree_columns
 from gwchrom.store.lock import DriverLock
-from gwchrom.store.manifest import Manifest, group_metadata, plain
+from gwchrom.store.manifest import Manifest, group_metadata, plain, without_secrets
 from gwchrom.store.output import check_output, replaceable
 from gwchrom.store.shards import Layout
 from gwchrom.store.tables import Encoded, encode_column
@@ -26,22 +25,12 @@ if TYPE_CHECKING:
     from gwchrom.hierarchy.tree import Node
 
 _PACKAGES = ("gwchrom", "numpy", "scipy", "numba", "llvmlite", "zarr", "cooler")
-_URL = re.compile(r"(\w+://)(?:[^/@\s]*@)?([^?\s]*)(?:\?\S*?(?=::|\s|$))?")
 
 
 def versions() -> dict[str, str]:
     """The versions of Python and of the packages that a run's draws depend on."""
     packages = {name: metadata.version(name) for name in _PACKAGES}
     return {"python": platform.python_version(), **packages}
-
-
-def _without_secrets(value: Any) -> Any:
-    """JSON-like data, with the user, password and query cut from every URL in it."""
-    if isinstance(value, dict):
-        return {key: _without_secrets(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_without_secrets(item) for item in value]
-    return _URL.sub(r"\1\2", value) if isinstance(value, str) else value
 
 
 def _table(name: str, columns: Any) -> dict[str, Encoded]:
@@ -132,7 +121,7 @@ def create_store(
     files = files_at(locate(path))
     lock = DriverLock(files)
     try:
-        _fill(files, nodes, _without_secrets(plain(described)), force)
+        _fill(files, nodes, without_secrets(plain(described)), force)
         return StoreWriter(open_store(files.root), lock)
     except BaseException:
         lock.release()

@@ -2,14 +2,13 @@
 
 import errno
 import os
+import re
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from gwchrom.errors import InputError
-
-PARTIAL = ".partial"
 
 
 class StorageError(OSError):
@@ -34,11 +33,16 @@ def locate(path: str | os.PathLike[str]) -> str:
     return f"s3://{bucket}/{prefix}"
 
 
+def final_name(key: str) -> str:
+    """The name that a half-written file was going to have; for any other file, its own."""
+    return re.sub(r"\.[0-9a-f]{32}\.partial$", "", key)
+
+
 @contextmanager
-def explained(action: str, root: str, *others: type[Exception]) -> Iterator[None]:
+def explained(action: str, root: str, other: type[Exception] = OSError) -> Iterator[None]:
     try:
         yield
-    except (OSError, *others) as error:
+    except (OSError, other) as error:
         if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
             raise StorageError(
                 f"The disk or quota that holds {root} is full. Free some space, then resume."
@@ -70,7 +74,7 @@ class LocalFiles:
 
     def write(self, key: str, data: bytes | memoryview) -> None:
         path = Path(self.root, key)
-        partial = path.with_name(f"{path.name}.{uuid.uuid4().hex}{PARTIAL}")
+        partial = path.with_name(f"{path.name}.{uuid.uuid4().hex}.partial")
         with explained("write to", self.root):
             path.parent.mkdir(parents=True, exist_ok=True)
             try:

@@ -77,11 +77,9 @@ def current_driver(files: Files) -> str | None:
 
 
 def refuse_if_held(files: Files) -> None:
-    """Raise StoreBusy if a driver is alive. This writes nothing."""
-    lease = _lease(files)
-    if lease and (
-        _is_flocked(files) if _flock_decides(files, lease) else _is_renewed(files, lease)
-    ):
+    """Raise StoreBusy if a driver is plainly alive. This writes nothing, and seldom waits."""
+    lease = _lease(files) if current_driver(files) else None
+    if lease and (_flock_decides(files, lease) or _is_renewed(files, lease)):
         raise _busy(files, lease)
 
 

@@ -6,6 +6,7 @@ xarray reads a store through this file alone, so replacing it changes the whole 
 import json
 import math
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -17,6 +18,7 @@ from gwchrom.store import schema
 from gwchrom.store.files import Files, StorageError
 
 KEY = "zarr.json"
+_URL = re.compile(r"(\w+://)(?:[^/@\s]*@)?([^?\s]*)(?:\?\S*?(?=::|\s|$))?")
 
 
 def plain(value: Any) -> Any:
@@ -30,6 +32,15 @@ def plain(value: Any) -> Any:
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def without_secrets(value: Any) -> Any:
+    """JSON-like data, with the user, password and query cut from every URL in it."""
+    if isinstance(value, dict):
+        return {key: without_secrets(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [without_secrets(item) for item in value]
+    return _URL.sub(r"\1\2", value) if isinstance(value, str) else value
 
 
 def encode(document: Mapping[str, Any]) -> bytes:

@@ -5,27 +5,21 @@ import re
 
 from gwchrom.errors import InputError
 from gwchrom.store import schema
-from gwchrom.store.files import PARTIAL, Files, StorageError, files_at, locate
+from gwchrom.store.files import Files, StorageError, files_at, final_name, locate
 from gwchrom.store.lock import refuse_if_held
 from gwchrom.store.manifest import KEY, Manifest
 
-_TEMPORARY = re.compile(rf"\.[0-9a-f]{{32}}\{PARTIAL}$")
 _NODE_FILE = re.compile(r"zarr\.json|c(\.\d+)+")
 _LOCKS = (schema.LOCK, schema.LEASE)
 
 
-def _final(key: str) -> str:
-    """The name that a half-written file was going to have."""
-    return _TEMPORARY.sub("", key)
-
-
 def _is_ours(key: str, owned: set[str]) -> bool:
-    folder, _, name = _final(key).rpartition("/")
+    folder, _, name = final_name(key).rpartition("/")
     if folder in (schema.CHECKPOINTS, schema.STAGED_STATS):
         return name.endswith(".npz")
     if folder in owned:
         return _NODE_FILE.fullmatch(name) is not None
-    return _final(key) in (KEY, schema.RUN_ID, *_LOCKS)
+    return final_name(key) in (KEY, schema.RUN_ID, *_LOCKS)
 
 
 def replaceable(files: Files, *, force: bool) -> list[str]:
@@ -34,7 +28,7 @@ def replaceable(files: Files, *, force: bool) -> list[str]:
     if manifest is None:
         for key, size in files.walk():
             # A driver killed in its first instant leaves only these.
-            if size is None or key == KEY or _final(key) not in (KEY, *_LOCKS):
+            if size is None or key == KEY or final_name(key) not in (KEY, *_LOCKS):
                 raise InputError(
                     f"{files.root} exists and is not a gwchrom store, so not even --force "
                     "replaces it. Choose another output."
@@ -52,7 +46,7 @@ def replaceable(files: Files, *, force: bool) -> list[str]:
                 f"{files.root} holds {key}, which gwchrom did not write and --force does not "
                 "delete. Move it out, or choose another output."
             )
-        if key != KEY and _final(key) not in _LOCKS:
+        if key != KEY and final_name(key) not in _LOCKS:
             keys.append(key)
     return keys
 

@@ -10,10 +10,10 @@ from typing import Any, Self
 import numpy as np
 
 from gwchrom.store import bundles, schema, stats, tables
-from gwchrom.store.files import PARTIAL, Files, StorageError
+from gwchrom.store.files import Files, StorageError, final_name
 from gwchrom.store.handle import Store, open_store
 from gwchrom.store.lock import DriverLock
-from gwchrom.store.manifest import KEY, Manifest, encode, group_metadata, plain
+from gwchrom.store.manifest import KEY, Manifest, encode, group_metadata, plain, without_secrets
 from gwchrom.store.schema import SEGMENT_DRAWS
 
 _RESERVED = {"format", "format_version", "run_id", "segments", "owned"}
@@ -61,9 +61,8 @@ class StoreWriter:
 
     def _publish(self, nodes: dict[str, dict[str, Any]], **attributes: Any) -> None:
         self._lock.check()
-        manifest = Manifest(
-            self._manifest.attributes | plain(attributes) | {"updated": now()}, nodes
-        )
+        changed = without_secrets(plain(attributes)) | {"updated": now()}
+        manifest = Manifest(self._manifest.attributes | changed, nodes)
         manifest.write(self._files)
         self._manifest = manifest
 
@@ -126,7 +125,9 @@ class StoreWriter:
 
     def recover(self) -> None:
         """Finish what a killed driver left: lagging metadata, and half-written files."""
-        leftovers = [key for key, _ in self._files.walk() if is_partial(key)]
+        leftovers = [
+            key for key, _ in self._files.walk() if final_name(key) not in (key, schema.LEASE)
+        ]
         self._files.delete(leftovers)
         self._mirror()
 
@@ -176,10 +177,6 @@ class StoreWriter:
         kept = {path: node for path, node in self._manifest.nodes.items() if not inside(path)}
         self._publish(kept, owned=self._owning(claim))
         self._files.delete([f"{path}/{file}" for path in old for file in (KEY, tables.CHUNK)])
-
-
-def is_partial(key: str) -> bool:
-    return re.search(rf"\.[0-9a-f]{{32}}\{PARTIAL}$", key) is not None and schema.LEASE not in key
 
 
 def write_array(
