@@ -10,7 +10,7 @@ import numpy as np
 _ARRAY = "array."  # keeps names clear of `np.savez`'s own arguments
 
 
-def pack(content: Mapping[str, Any]) -> memoryview:
+def pack(content: Mapping[str, Any]) -> bytes:
     arrays, others = {}, {}
     for name, value in content.items():
         if not isinstance(value, np.ndarray):
@@ -22,7 +22,7 @@ def pack(content: Mapping[str, Any]) -> memoryview:
     arrays["json"] = np.frombuffer(json.dumps(others, default=_scalar).encode(), np.uint8)
     file = io.BytesIO()
     np.savez(file, **arrays)  # type: ignore[arg-type]
-    return file.getbuffer()
+    return file.getvalue()
 
 
 def unpack(data: bytes) -> dict[str, Any]:
