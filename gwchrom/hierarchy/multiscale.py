@@ -45,11 +45,15 @@ class Multiscale:
     bands: tuple[np.ndarray, ...]  # per chain, counts as (node, offset) at every level
 
 
+def band_for(longest_chain: int) -> int:
+    return WIDE_BAND if longest_chain <= SHORT_CHAIN else BAND
+
+
 def multiscale(contacts: Contacts) -> Multiscale:
     """Sum a map into its multiscale observations, in one pass over the pixels."""
     spans = contacts.spans
     pyramids = [Pyramid(span.stop - span.start) for span in spans]
-    band = WIDE_BAND if max(pyramid.beads for pyramid in pyramids) <= SHORT_CHAIN else BAND
+    band = band_for(max(pyramid.beads for pyramid in pyramids))
     depth = max(len(pyramid.counts) for pyramid in pyramids)
     block_level = next(
         level

@@ -1,0 +1,195 @@
+"""The model of one map: its observations, priors and units, as plain arrays."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gwchrom.contacts.table import Contacts
+from gwchrom.hierarchy.multiscale import Chain, Multiscale
+from gwchrom.hierarchy.pyramid import Pyramid
+from gwchrom.hierarchy.tree import Node
+from gwchrom.model.decay import Decay
+from gwchrom.model.layout import Layout
+
+# Pairs share a likelihood weight within each of these strata.
+STRATA = ("adjacent", "near", "far", "trans")
+ADJACENT, NEAR, FAR, TRANS = range(len(STRATA))
+_STRATUM_STARTS = (4, 16)  # in beads
+
+# Lengths, as multiples of the typical distance between neighbouring blocks of a level.
+_BEAD_CORE2, _BLOCK_CORE2 = float(os.environ.get("G0", 0.25)), float(os.environ.get("G1", 0.6))
+_BOND = float(os.environ.get("BOND", 4.0))
+
+_SPHERE_SQUARE = 1.2  # the mean squared distance between two points of a unit ball
+_TERRITORY_ROOM = 3.0  # without trans counts, the envelope is this many territory radii away
+_HELD_OUT_SHARE, _HELD_OUT_MOST = 0.1, 20_000  # of each stratum
+
+
+@dataclass(frozen=True)
+class Model:
+    """Lengths are in nuclear radii, and nodes are numbered as in `layout`."""
+
+    beads: np.ndarray  # per chromosome
+    block_level: int
+    alpha: float
+    radius_nm: float
+    typical2: np.ndarray  # per level, the squared distance between neighbouring blocks
+    core2: np.ndarray  # per level
+    adjacent_excess: float
+    modelled: np.ndarray  # the beads of the bins that are not masked
+    share: np.ndarray  # per node, its part of its parent's mass
+    domains: np.ndarray  # (node of the tree, 4): chromosome, first bead, stop bead, parent
+    # Per pair: each chromosome's own in turn, then those between chromosomes.
+    pair_starts: np.ndarray
+    first: np.ndarray
+    second: np.ndarray
+    level: np.ndarray
+    separation: np.ndarray
+    stratum: np.ndarray
+    count: np.ndarray
+    exposure: np.ndarray  # the mean count at unit distance; 0 if unmeasured
+    baseline: np.ndarray  # the mean count from separation alone
+    spring: np.ndarray
+    held_out: np.ndarray  # the pairs that choose the weights, and so sit out while they are tried
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout(tuple(Pyramid(int(n)) for n in self.beads), self.block_level)
+
+    @property
+    def chromosomes(self) -> range:
+        return range(len(self.beads))
+
+    def own_pairs(self, chrom: int) -> np.ndarray:
+        return np.arange(*self.pair_starts[chrom : chrom + 2])
+
+    @property
+    def trans_pairs(self) -> np.ndarray:
+        return np.arange(*self.pair_starts[-2:])
+
+    @cached_property
+    def held_out_ends(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The first nodes, second nodes and core² of the held-out pairs."""
+        pairs = self.held_out
+        return self.first[pairs], self.second[pairs], self.core2[self.level[pairs]]
+
+    def children(self, domain: int) -> np.ndarray:
+        return np.flatnonzero(self.domains[:, 3] == domain)
+
+    @cached_property
+    def roots(self) -> np.ndarray:
+        """Each chromosome's row of `domains`."""
+        return self.children(0)
+
+
+def build_model(
+    contacts: Contacts,
+    data: Multiscale,
+    tree: Node,
+    *,
+    alpha: float,
+    density: float,
+    nuclear_radius: float | None,
+) -> Model:
+    layout = Layout(tuple(chain.pyramid for chain in data.chains), data.block_level)
+    decay = Decay.measure(data)
+    radius = nuclear_radius or (3 * contacts.genome_length / (4 * np.pi * density)) ** (1 / 3)
+    if contacts.has_trans:
+        # Loci of different chromosomes are about as far apart as two points of the nucleus.
+        outer_contact, outer_radius = data.trans.count.sum() / data.trans.exposure.sum(), radius
+    else:
+        # Loci a third of a chromosome apart are like two points of its territory.
+        longest = max(data.chains, key=lambda chain: chain.length.sum())
+        outer_contact = decay.contact(max(longest.pyramid.beads / 3, 1))
+        outer_radius = radius * (longest.length.sum() / contacts.genome_length) ** (1 / 3)
+        if nuclear_radius is None:
+            radius = max(radius, _TERRITORY_ROOM * outer_radius)
+    unit_contact = outer_contact * (_SPHERE_SQUARE * (outer_radius / radius) ** 2) ** (alpha / 2)
+
+    def typical2(separation: np.ndarray) -> np.ndarray:
+        contact = np.maximum(decay.contact(separation), outer_contact)
+        return (unit_contact / contact) ** (2 / alpha)
+
+    blocks = np.concatenate(layout.blocks)
+    tables = [*(chain.pairs for chain in data.chains), data.trans]
+    shifts = list(zip(layout.starts, tables[:-1], strict=False))
+    level, separation, count, exposure = (
+        np.concatenate([getattr(table, name) for table in tables])
+        for name in ("level", "separation", "count", "exposure")
+    )
+    stratum = np.where(separation > 0, np.digitize(separation, _STRATUM_STARTS), TRANS)
+    exposure[separation == 1] *= decay.adjacent_excess
+    by_separation = np.r_[outer_contact, decay.contact(np.arange(1, separation.max(initial=0) + 1))]
+    springs = [_springs(chain, typical2) for chain in data.chains]
+    mass = np.zeros(layout.size)
+    for chrom, chain in enumerate(data.chains):
+        mass[slice(*layout.beads(chrom))] = chain.bias
+    levels = np.arange(max(len(pyramid.counts) for pyramid in layout.pyramids))
+    return Model(
+        beads=np.array([pyramid.beads for pyramid in layout.pyramids]),
+        block_level=data.block_level,
+        alpha=float(alpha),
+        radius_nm=float(radius),
+        typical2=typical2(2.0**levels),
+        core2=typical2(2.0**levels) * np.where(levels, _BLOCK_CORE2, _BEAD_CORE2),
+        adjacent_excess=decay.adjacent_excess,
+        modelled=np.flatnonzero(mass),
+        # A block's centre is where its contacts come from; a block of masked bins has one too.
+        share=layout.shares(mass + 1e-6),
+        domains=_domain_table(tree, layout),
+        pair_starts=np.cumsum([0, *(len(table.first) for table in tables)]),
+        first=_nodes([*(at + t.first for at, t in shifts), blocks[data.trans.first]]),
+        second=_nodes([*(at + t.second for at, t in shifts), blocks[data.trans.second]]),
+        level=level,
+        separation=separation,
+        stratum=stratum.astype(np.int8),
+        count=count,
+        exposure=(exposure * unit_contact).astype(np.float32),
+        baseline=(exposure * by_separation[separation]).astype(np.float32),
+        spring=np.concatenate([*springs, np.zeros(len(data.trans.first))], dtype=np.float32),
+        held_out=_hold_out(stratum, exposure > 0),
+    )
+
+
+def _nodes(parts: list[np.ndarray]) -> np.ndarray:
+    return np.concatenate(parts, dtype=np.int32)
+
+
+def _springs(chain: Chain, typical2: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+    """Loose bonds. Those across masked bins together stretch as far as one bond of that length."""
+    middle = (np.cumsum(chain.length) - chain.length / 2) / np.median(chain.length)
+    ring = chain.length.sum() / np.median(chain.length)
+    anchors = middle[chain.bias > 0]
+    anchors = np.r_[anchors[-1] - ring, anchors, anchors[0] + ring]
+    bonds = np.flatnonzero(chain.pairs.separation == 1)
+    beads = chain.pairs.first[bonds] - chain.pyramid.starts[0]
+    gap = np.diff(anchors)[np.searchsorted(anchors, middle[beads], side="right") - 1]
+    part = np.diff(np.r_[middle, middle[0] + ring])[beads] / gap
+    springs = np.zeros(len(chain.pairs.first))
+    springs[bonds] = 3 / (_BOND**2 * typical2(np.maximum(gap, 1)) * part)
+    return springs
+
+
+def _domain_table(tree: Node, layout: Layout) -> np.ndarray:
+    rows, lineage, chrom, shift = [], [-1], -1, 0
+    for index, (depth, node) in enumerate(tree.walk()):
+        lineage[depth + 1 :] = [index]
+        if depth == 1:
+            chrom += 1
+            shift = layout.beads(chrom)[0] - node.start
+        rows.append((chrom, node.start + shift, node.stop + shift, lineage[depth]))
+    return np.array(rows)
+
+
+def _hold_out(stratum: np.ndarray, measured: np.ndarray) -> np.ndarray:
+    """The same pairs at every seed, so that runs of one map choose the same weights."""
+    rng = np.random.default_rng(0)
+    chosen = []
+    for index in range(len(STRATA)):
+        pairs = np.flatnonzero(measured & (stratum == index))
+        size = min(int(_HELD_OUT_SHARE * len(pairs)), _HELD_OUT_MOST)
+        chosen.append(rng.choice(pairs, size, replace=False))
+    return np.sort(np.concatenate(chosen))

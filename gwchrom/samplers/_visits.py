@@ -1,0 +1,126 @@
+"""The one sampler loop: visit a sub-chain's moves at random, whatever its level in the tree."""
+
+import os
+
+import numpy as np
+
+from gwchrom._jit import kernel
+from gwchrom.model._kernels import Pieces, unpack
+from gwchrom.samplers._hmc import Metric, trajectory
+from gwchrom.samplers._joints import turn_joint
+from gwchrom.samplers._metropolis import DIVERGENT, chance, jitter, tuned_step, tuned_stiffness
+
+# The columns of a table of moves. A move with no STEPS is a joint, and uses the last four.
+OWNER, PIECE, DOMAIN, VISITS, STEPS, START, STOP, HINGE, OTHER_HINGE = range(9)
+# The columns of a tally, which has a row per chromosome.
+TALLIES = (
+    "trajectories",
+    "accepted",
+    "diverged",
+    "steps",
+    "step_sizes",
+    "joints",
+    "joints_accepted",
+    "exchanges",
+    "exchanged",
+    "placements",
+    "placed",
+    "mirrored",
+    "energy",
+)
+(
+    TRAJECTORIES,
+    ACCEPTED,
+    DIVERGED,
+    STEPS_TAKEN,
+    STEP_SIZES,
+    JOINTS,
+    JOINTS_ACCEPTED,
+    EXCHANGES,
+    EXCHANGED,
+    PLACEMENTS,
+    PLACED,
+    MIRRORED,
+    ENERGY,
+) = range(len(TALLIES))
+
+# Wide hats are few and slow to mix, so they get more of the step than the many narrow ones.
+_WIDE_BOOST = float(os.environ.get("BETA", 0.12))
+_BOOST = 2.0 ** (_WIDE_BOOST * np.minimum(np.arange(32), 8))
+LOOSEST = 4.0  # added to every stiffness: nothing roams much beyond the nucleus
+
+
+@kernel
+def visit(
+    pieces: Pieces,
+    moves: np.ndarray,
+    positions: np.ndarray,
+    stiffness: np.ndarray,
+    step: np.ndarray,
+    rate: float,
+    tally: np.ndarray,
+    rng: np.random.Generator,
+) -> None:
+    """Make as many moves as each owner has visits, in place. Tune them if `rate` is not 0.
+
+    Moves are drawn at random, because an exchange needs the whole of them to be reversible.
+    """
+    last = 0
+    while last < len(moves):
+        first, visits = last, 0
+        while last < len(moves) and moves[last, OWNER] == moves[first, OWNER]:
+            visits += moves[last, VISITS]
+            last += 1
+        for _ in range(visits):
+            row, ticket = first, rng.random() * visits
+            while ticket >= moves[row, VISITS]:
+                ticket -= moves[row, VISITS]
+                row += 1
+            move = moves[row]
+            _make(pieces, move, positions, stiffness, step, rate, tally[move[OWNER]], rng)
+
+
+@kernel
+def _make(
+    pieces: Pieces,
+    move: np.ndarray,
+    positions: np.ndarray,
+    stiffness: np.ndarray,
+    step: np.ndarray,
+    rate: float,
+    tally: np.ndarray,
+    rng: np.random.Generator,
+) -> None:
+    terms, xyz = unpack(pieces, move[PIECE], positions)
+    own = slice(pieces.bounds[move[PIECE], 0], pieces.bounds[move[PIECE] + 1, 0])
+    nodes, level = pieces.nodes[own], pieces.level[own]
+    if move[STEPS]:
+        amplitude = np.zeros(len(nodes), np.float32)
+        for node in range(len(nodes)):
+            if level[node] >= 0:
+                amplitude[node] = _BOOST[level[node]] / np.sqrt(stiffness[nodes[node]] + LOOSEST)
+        size, steps = jitter(step[move[DOMAIN]], move[STEPS], rng)
+        force2 = np.zeros(len(nodes) if rate else 0, np.float32)
+        metric = Metric(amplitude, pieces.lean[own])
+        error = trajectory(terms, metric, xyz, size, steps, rng, force2)
+        if rate:
+            step[move[DOMAIN]] = tuned_step(step[move[DOMAIN]], error, rate)
+            for node in range(len(nodes)):
+                if level[node] >= 0:
+                    mean = force2[node] / (3 * (steps + 1))
+                    stiffness[nodes[node]] = tuned_stiffness(
+                        stiffness[nodes[node]], mean, error, rate
+                    )
+        tally[TRAJECTORIES] += 1
+        tally[ACCEPTED] += chance(error)
+        tally[DIVERGED] += not error < DIVERGENT
+        tally[STEPS_TAKEN] += steps
+        tally[STEP_SIZES] += size
+    else:
+        tally[JOINTS] += 1
+        tally[JOINTS_ACCEPTED] += turn_joint(
+            terms, xyz, move[START], move[STOP], move[HINGE], move[OTHER_HINGE], rng
+        )
+    for axis in range(3):
+        for node in range(len(nodes)):
+            positions[axis, nodes[node]] = xyz[axis, node]

@@ -1,0 +1,86 @@
+"""Which moves a sub-chain gets, as the table that the sampler loop reads."""
+
+import os
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from gwchrom.model._kernels import Pieces, energy
+from gwchrom.model.genome import Model
+from gwchrom.model.pieces import Beads, Piece, pack
+from gwchrom.samplers import _visits
+from gwchrom.samplers.state import State, Territory
+
+_STEPS = float(os.environ.get("STEPS", 4))
+
+
+def trajectory_steps(beads: int) -> int:
+    """Longer chains need longer trajectories to change their fold."""
+    return int(np.clip(_STEPS * beads ** (1 / 3), 8, 64))
+
+
+def beads_of(model: Model, domain: int) -> Beads:
+    chrom, start, stop, _ = model.domains[domain].tolist()
+    return chrom, start, stop
+
+
+@dataclass(frozen=True)
+class Moves:
+    """Moves of some sub-chains, for the view of a state that `territory` selects."""
+
+    territory: Territory
+    pieces: Pieces
+    table: np.ndarray
+
+    def make(self, state: State, rate: float, rng: np.random.Generator) -> None:
+        arrays = (state.xyz, state.stiffness, state.step)
+        _visits.visit(self.pieces, self.table, *arrays, rate, state.tally, rng)
+
+    def energies(self, xyz: np.ndarray) -> dict[int, float]:
+        """By owner, the energy of its first piece, which is the whole of it."""
+        owners, first = np.unique(self.table[:, _visits.OWNER], return_index=True)
+        pieces = self.table[first, _visits.PIECE]
+        return {o: energy(self.pieces, p, xyz) for o, p in zip(owners, pieces, strict=True)}
+
+
+@dataclass
+class MoveList:
+    """Collects pieces with their moves. Those of one chromosome must be added together."""
+
+    model: Model
+    territory: Territory
+    pieces: list[Piece] = field(default_factory=list)
+    rows: list[tuple[int, ...]] = field(default_factory=list)
+
+    def add(
+        self, piece: Piece, domain: int, visits: int, *, joints: int = 0, free: bool = False
+    ) -> None:
+        """Trajectories of a domain, and `joints` turns of it and of each of its children."""
+        chrom, start, stop = beads_of(self.model, domain)
+        owner = max(chrom - self.territory.chroms.start, 0)
+        head = (owner, len(self.pieces), domain - self.territory.domains.start)
+        beads = stop - start if domain else self.model.beads.max()
+        self.pieces.append(piece)
+        self.rows.append((*head, visits, trajectory_steps(beads), 0, 0, 0, 0))
+        if joints:
+            shift = int(np.argmax(piece.nodes == start)) - start
+            for joint in _joints(self.model, domain, free=free):
+                self.rows.append((*head, joints, 0, *(bead + shift for bead in joint)))
+
+    def packed(self) -> Moves:
+        pieces = pack(self.model, self.pieces, self.territory.nodes.start)
+        return Moves(self.territory, pieces, np.array(self.rows, np.int64))
+
+
+def _joints(model: Model, domain: int, *, free: bool) -> list[tuple[int, int, int, int]]:
+    """Each as (start, stop, hinge, other hinge): crankshafts where both ends are held, or pivots."""
+    chrom, start, stop = beads_of(model, domain)
+    first, last = (start, stop) if free else model.layout.beads(chrom)
+    children = [beads_of(model, child)[1:] for child in model.children(domain)]
+    tails = [(low, stop) for low, _ in children] if stop == last else []
+    joints = []
+    for low, high in sorted({(start, stop), *children, *tails}):
+        hinges = [bead for bead in (low - 1, high) if first <= bead < last]
+        if hinges:
+            joints.append((low, high, hinges[0], hinges[-1]))
+    return joints

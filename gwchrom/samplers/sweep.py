@@ -1,0 +1,154 @@
+"""One sweep of a chain: sub-chains propose shapes on their own, then the genome settles them."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from gwchrom.hierarchy.pyramid import PADDING
+from gwchrom.model import pieces
+from gwchrom.model._kernels import Pieces, energy
+from gwchrom.model.genome import Model
+from gwchrom.model.weights import Weights
+from gwchrom.samplers import _rigid, _visits
+from gwchrom.samplers.moves import MoveList, Moves, beads_of
+from gwchrom.samplers.state import State, Territory
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Where the work of a sweep goes. None of it changes the target distribution."""
+
+    # Extra visits, by node of the tree. The root's are placements.
+    extra: dict[int, int] = field(default_factory=dict)
+    # Chromosomes too tightly coupled for exchange. They move under all their terms, one at a time.
+    held: tuple[int, ...] = ()
+    decompose: bool = True  # False: plain HMC of the whole genome
+
+
+@dataclass(frozen=True)
+class Crew:
+    """Adjacent chromosomes that propose shapes in one task."""
+
+    territory: Territory
+    moves: Moves | None
+    bodies: np.ndarray  # those that propose
+
+
+@dataclass(frozen=True)
+class Root:
+    """The moves that need the whole genome."""
+
+    held: Moves | None
+    couplings: Pieces
+    bodies: np.ndarray
+    has_proposal: np.ndarray
+    placements: int
+
+
+def _bodies(model: Model) -> np.ndarray:
+    layout = model.layout
+    blocks = PADDING + np.cumsum([0, *map(len, layout.blocks)])
+    beads = np.array([layout.beads(chrom) for chrom in model.chromosomes])
+    return np.c_[beads[:, 0], layout.starts[1:], beads, blocks[:-1], blocks[1:]]
+
+
+def _proposes(model: Model, schedule: Schedule) -> np.ndarray:
+    return ~np.isin(model.chromosomes, schedule.held) & schedule.decompose
+
+
+def _moves(
+    model: Model, weights: Weights, schedule: Schedule, territory: Territory, chroms: np.ndarray
+) -> Moves | None:
+    moves = MoveList(model, territory)
+    for chrom in chroms:
+        root = model.roots[chrom]
+        stuck = [domain for domain in schedule.extra if model.domains[domain, 0] == chrom]
+        for domain in sorted({root, *stuck}):
+            beads, extra = beads_of(model, domain), schedule.extra.get(domain, 0)
+            piece = pieces.held_piece(model, weights, beads, coupled=chrom in schedule.held)
+            moves.add(piece, domain, extra + (domain == root), joints=extra // 4)
+    return moves.packed() if moves.rows else None
+
+
+def build_crew(model: Model, weights: Weights, schedule: Schedule, chroms: range) -> Crew:
+    territory = Territory.of(model, chroms)
+    proposers = np.intersect1d(np.flatnonzero(_proposes(model, schedule)), chroms)
+    bodies = _bodies(model)[proposers] - territory.nodes.start
+    return Crew(territory, _moves(model, weights, schedule, territory, proposers), bodies)
+
+
+def build_root(model: Model, weights: Weights, schedule: Schedule) -> Root:
+    everything = Territory(slice(0, None), slice(0, None), slice(0, None))
+    if schedule.decompose:
+        held = _moves(model, weights, schedule, everything, np.array(schedule.held))
+    else:
+        plain = MoveList(model, everything)
+        plain.add(pieces.genome_piece(model, weights), 0, 1)
+        held = plain.packed()
+    couplings = [pieces.coupling_piece(model, weights, c) for c in (*model.chromosomes, None)]
+    return Root(
+        held,
+        pieces.pack(model, couplings),
+        _bodies(model),
+        _proposes(model, schedule),
+        placements=(1 + schedule.extra.get(0, 0)) * schedule.decompose,
+    )
+
+
+class Sweep(NamedTuple):
+    """What the tasks of one sweep have in common."""
+
+    key: tuple[int, ...]  # of its random streams: the seed, the chain, the round and the sweep
+    rate: float = 0.0  # of tuning
+    score: bool = False  # whether to tally the energy of the state that it starts from
+
+    def rng(self, node: int) -> np.random.Generator:
+        return np.random.default_rng([*self.key, node])
+
+
+def propose(crew: Crew, current: State, sweep: Sweep) -> State:
+    """New shapes, from the view of a state that the crew's territory selects."""
+    proposed = current.copy()
+    if crew.moves:
+        before = proposed.xyz.copy()
+        if sweep.score:
+            for chrom, own in crew.moves.energies(before).items():
+                proposed.tally[chrom, _visits.ENERGY] += own
+        crew.moves.make(proposed, sweep.rate, sweep.rng(crew.territory.domains.start))
+        _rigid.superpose(before, proposed.xyz, crew.bodies)
+    return proposed
+
+
+def settle(root: Root, current: State, proposals: list[State], sweep: Sweep) -> State:
+    """The state after the sweep. The proposals cover the genome, in order."""
+    offered, stiffness, steps, _, tally = zip(*proposals, strict=True)
+    state = State(
+        current.xyz.copy(),
+        np.concatenate(stiffness),
+        np.concatenate([current.step[:1], *steps]),
+        current.rigid_stiffness.copy(),
+        np.concatenate(tally),
+    )
+    if sweep.score:
+        state.tally[:, _visits.ENERGY] += _root_energy(root, state.xyz)
+    shapes, scene, rng = np.hstack(offered), (root.couplings, root.bodies, state.xyz), sweep.rng(0)
+    for index in range(root.placements):
+        has_proposal = root.has_proposal & (index == 0)
+        _rigid.exchange_and_mirror(*scene, shapes, has_proposal, state.tally, rng)
+        _rigid.place(*scene, state.rigid_stiffness, state.step, sweep.rate, state.tally, rng)
+    if root.held:
+        root.held.make(state, sweep.rate, rng)
+    return state
+
+
+def _root_energy(root: Root, xyz: np.ndarray) -> np.ndarray:
+    """Per chromosome: its own terms if no crew has them, and an even share of the couplings."""
+    chroms = len(root.bodies)
+    held = root.held.energies(xyz) if root.held else {}
+    if not root.placements:
+        return np.full(chroms, held[0] / chroms)
+    shares = np.full(chroms, energy(root.couplings, chroms, xyz) / chroms)
+    for chrom, felt in held.items():
+        shares[chrom] += felt - energy(root.couplings, chrom, xyz)
+    return shares

@@ -1,0 +1,36 @@
+"""What a run does after a check that fails: more draws, and more work where it is stuck."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gwchrom.diagnostics import Diagnostics
+from gwchrom.model.genome import Model
+from gwchrom.scheduling.plan import Plan
+from gwchrom.scheduling.warmup import MOST_PLACEMENTS, MOST_VISITS
+
+FIRST_CHECK = (100, 400)  # the least and most draws per chain before the first check
+_FAR_OFF = 1.5  # a run that needs fewer than this many times its draws just goes on
+_LOCAL_SHARE = 1 / 3  # of the beads; more than this unmixed is no longer a local matter
+_THIN_BEYOND = 500  # draws per chain, past which more sweeps go into each draw
+
+
+def extended(model: Model, plan: Plan, result: Diagnostics, regions: list[str]) -> Plan:
+    """`regions` names the nodes of the tree."""
+    needed = result.draws_needed or 2 * result.draws
+    goal = int(np.clip(needed, 1.1 * result.draws, 2 * result.draws))
+    if needed < _FAR_OFF * result.draws:
+        return replace(plan, goal=goal)
+    extra, thinning = dict(plan.schedule.extra), plan.thinning
+    stuck = [regions.index(region) for region in result.unmixed if region != regions[0]]
+    beads = np.diff(model.domains[stuck, 1:3]).sum()
+    if plan.schedule.decompose and beads <= _LOCAL_SHARE * model.beads.sum():
+        for node in stuck:
+            while extra.get(node, 0) + 1 >= MOST_VISITS and model.domains[node, 3] > 0:
+                node = int(model.domains[node, 3])  # its own moves have not freed it
+            extra[node] = min(2 * plan.schedule.extra.get(node, 0) + 1, MOST_VISITS - 1)
+    elif result.draws >= _THIN_BEYOND:
+        thinning *= 2
+    if not result.chromosomes["trans_mixed"].all():
+        extra[0] = min(2 * extra.get(0, 0) + 1, MOST_PLACEMENTS - 1)
+    return replace(plan, goal=goal, thinning=thinning, schedule=replace(plan.schedule, extra=extra))

@@ -1,0 +1,65 @@
+"""Where a run stands, as plain data. With the chains' checkpoints, it is all that resuming needs."""
+
+from dataclasses import asdict, dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from gwchrom.model.genome import Model
+from gwchrom.model.weights import Weights
+from gwchrom.samplers.moves import trajectory_steps
+from gwchrom.samplers.sweep import Schedule
+
+STAGES = ("starting", "choosing weights", "balancing", "tuning", "sampling")
+STARTING, CHOOSING, BALANCING, TUNING, SAMPLING = STAGES
+SWEEPS_PER_DRAW = 3
+# Pair terms that a crew evaluates in a sweep: about 80 ms, against 4 ms for its two Dask tasks.
+CREW_WORK = 60_000_000
+
+
+@dataclass(frozen=True)
+class Plan:
+    weights: Weights
+    schedule: Schedule
+    stage: str = STARTING
+    round: int = 0  # the next to run; each chain has a checkpoint of this number
+    stage_round: int = 0  # the first of this stage
+    curves: tuple[dict[str, Any], ...] = ()  # a row per rung and stratum of the ladder of weights
+    climbing: tuple[int, ...] = ()  # the strata that are still on the ladder
+    thinning: int = SWEEPS_PER_DRAW
+    sweeps: int = 0  # made since warm-up
+    goal: int = 0  # draws per chain at the next check
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> "Plan":
+        weights, schedule = saved["weights"], saved["schedule"]
+        extra = {int(node): visits for node, visits in schedule["extra"].items()}
+        restored = {
+            "weights": Weights(**weights | {"dispersion": tuple(weights["dispersion"])}),
+            "schedule": Schedule(extra, tuple(schedule["held"]), schedule["decompose"]),
+            "curves": tuple(saved["curves"]),
+            "climbing": tuple(saved["climbing"]),
+        }
+        return cls(**saved | restored)
+
+
+def sweep_work(model: Model) -> np.ndarray:
+    """Per chromosome, the pair terms that one trajectory evaluates."""
+    return np.diff(model.pair_starts[:-1]) * np.array(list(map(trajectory_steps, model.beads)))
+
+
+def crews(model: Model) -> list[range]:
+    """Runs of chromosomes that are worth a task per sweep. The draws depend on this split."""
+    bounds, gathered = [0], 0
+    for chrom, work in enumerate(sweep_work(model)):
+        gathered += work
+        if gathered >= CREW_WORK:
+            bounds.append(chrom + 1)
+            gathered = 0
+    if len(bounds) > 1 and gathered < CREW_WORK / 2:
+        bounds.pop()
+    return [range(*ends) for ends in pairwise([*bounds, len(model.beads)])]
