@@ -133,7 +133,7 @@ class Settings:
         (), _names_or_all, "CHROM", "Model this organelle or scaffold too, or 'all'."
     )
     circular: tuple[str, ...] = _setting(
-        (), _names_or_all, "CHROM", "This chromosome is a ring, or 'all' are."
+        (), _names_or_all, "CHROM", "This chromosome is a ring. Without a name, all are."
     )
     clr_weight_name: str | None = _setting(
         None, _text, "NAME", "Take biases from this column, not from the raw counts."
