@@ -18,7 +18,6 @@ _BLAS_THREADS = (
 )
 
 
-@logging_options
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(
     None, "-V", "--version", package_name="gwchrom", message="%(prog)s %(version)s"
@@ -30,6 +29,7 @@ def cli() -> None:
     """
 
 
+logging_options(cli)
 for _command in (
     sample.sample,
     resume.resume,
