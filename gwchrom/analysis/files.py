@@ -1,0 +1,71 @@
+"""Results as text that a spreadsheet cannot run, in files that are never half written."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TextIO
+
+import pandas as pd
+import xarray as xr
+
+from gwchrom.errors import InputError
+
+# Apostrophes count too, so that taking one off always restores the name.
+_FORMULA = r"'*[=+\-@\t\r]"
+
+
+def as_text(name: str) -> str:
+    """A name behind an apostrophe, if a spreadsheet would take it for a formula."""
+    return f"'{name}" if re.match(_FORMULA, name) else name
+
+
+def from_text(name: str) -> str:
+    return name[1:] if re.match("'" + _FORMULA, name) else name
+
+
+def to_table(result: xr.Dataset, *dims: str) -> pd.DataFrame:
+    """The variables that have exactly these dims, as rows, after their coordinates."""
+    names = [name for name, values in result.data_vars.items() if set(values.dims) == set(dims)]
+    part = result[names]
+    frame = part.to_dataframe(dim_order=dims).reset_index()
+    return frame[[*part.coords, *names]]
+
+
+def write_tsv(table: pd.DataFrame, file: TextIO, *, header: bool = True) -> None:
+    words = {
+        name: column.astype("category").map(as_text)
+        for name, column in table.items()
+        if not pd.api.types.is_numeric_dtype(column)
+    }
+    table.assign(**words).to_csv(
+        file, sep="\t", index=False, header=header, float_format="%.6g", lineterminator="\n"
+    )
+
+
+@contextmanager
+def new_file(output: str | os.PathLike[str], force: bool) -> Iterator[Path]:
+    """A path to write, which becomes `output` if the block succeeds. Refuses before any work."""
+    path = Path(output)
+
+    def check() -> None:
+        if path.exists() and not path.is_file():
+            raise InputError(f"{path} is a folder or a device. Choose another output.")
+        if os.path.lexists(path) and not force:
+            raise InputError(
+                f"{path} already exists. Replace it with --force, or choose another output."
+            )
+
+    try:
+        check()
+        scratch = TemporaryDirectory(prefix=".gwchrom-", dir=path.parent)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write {path} ({error.strerror}). Choose another output."
+        ) from None
+    with scratch:
+        yield Path(scratch.name) / "result"
+        check()  # it may have appeared meanwhile
+        (Path(scratch.name) / "result").replace(path)
