@@ -105,7 +105,6 @@ def sample(
     chosen = load_settings(config, **settings)
     check_output(output, force=force)
     with progress_display(progress) as display:
-        display.update("reading the map", 0, 1)
         contacts = read_contacts(os.fspath(uri), **chosen.reading)
         for note in contacts.notes:
             logger.warning("%s", note)

@@ -116,6 +116,9 @@ def _cis_pairs(
         keep = steps >= (band // 2 if level else 1)
         # A pair of blocks is measured only if all of its pairs of bins are.
         measured = (offset - 1 << level) + 1 >= contacts.ignore_diags
+        if circular:
+            farthest = np.minimum(second + 1 << level, pyramid.beads) - 1 - (first << level)
+            measured &= pyramid.beads - farthest >= contacts.ignore_diags
         if contacts.max_separation is not None:
             measured &= (offset + 1 << level) - 1 <= contacts.max_separation
         one, other = nodes[np.where(wraps, [second, first], [first, second])[:, keep]]

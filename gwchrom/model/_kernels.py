@@ -30,6 +30,7 @@ from gwchrom._simd import (
 # The rows of `Terms.lanes`.
 COUNT, DISPERSION, RATIO, SPRING, REPULSION = range(5)
 LANE_ROWS = 5
+_RUN = 16  # slots whose energies are summed in float32
 WALL = 20.0  # the nucleus costs WALL (r² - 1)² beyond its radius, which is the unit of length
 
 
@@ -94,36 +95,60 @@ def rarity(square: Any, alpha: float) -> Any:
 
 @kernel
 def pair_terms(terms: Terms, xyz: np.ndarray, grad: np.ndarray, with_energy: bool) -> float:
-    """Add the gradient of the counts, the bonds and exclusion; return their energy if asked.
+    """Add the gradient of the counts, the bonds and exclusion; return their energy if asked."""
+    # Constants let the compiler make a loop without branches for the commonest call.
+    if not with_energy and terms.alpha == 3:
+        return _pair_terms(terms, xyz, grad, False, 3.0, len(terms.slots) + 1)
+    return _pair_terms(terms, xyz, grad, with_energy, terms.alpha, _RUN)
+
+
+@inlined
+def _pair_terms(
+    terms: Terms, xyz: np.ndarray, grad: np.ndarray, with_energy: bool, alpha: float, length: int
+) -> float:
+    """Work through the slots in runs of this length.
 
     With q = k / mean, a negative binomial count c of dispersion k costs
     (c + k) log(1 + q) - k log q. Lanes without a count have c = k = 0.
     """
-    slots, lanes, lengths, alpha = terms.slots, terms.lanes, terms.lengths, terms.alpha
+    slots, lanes, lengths = terms.slots, terms.lanes, terms.lengths
     n = xyz.shape[1]
     cost = 0.0
-    for slot in range(len(slots)):
-        i, j, at = slots[slot, 0], slots[slot, 1], slot * LANE_ROWS * LANES
-        count, dispersion = load(lanes, at + COUNT * LANES), load(lanes, at + DISPERSION * LANES)
-        spring, repulsion = load(lanes, at + SPRING * LANES), load(lanes, at + REPULSION * LANES)
-        dx = load(xyz, i) - load(xyz, j)
-        dy = load(xyz, n + i) - load(xyz, n + j)
-        dz = load(xyz, 2 * n + i) - load(xyz, 2 * n + j)
-        d2 = dx * dx + dy * dy + dz * dz
-        square = d2 + lengths[slot, 0]
-        q = load(lanes, at + RATIO * LANES) * rarity(square, alpha)
-        overlap = maximum(1 - d2 * lengths[slot, 1], 0)
+    # The logarithms run in a loop of their own: behind the forces, they stall the processor.
+    pending = np.empty(length * LANES, np.float32) if with_energy else terms.share
+    for run in range(0, len(slots), length):
+        end, energies = min(run + length, len(slots)), splat(0)
+        for slot in range(run, end):
+            i, j, at = slots[slot, 0], slots[slot, 1], slot * LANE_ROWS * LANES
+            count, k = load(lanes, at + COUNT * LANES), load(lanes, at + DISPERSION * LANES)
+            spring, repulsion = (
+                load(lanes, at + SPRING * LANES),
+                load(lanes, at + REPULSION * LANES),
+            )
+            dx = load(xyz, i) - load(xyz, j)
+            dy = load(xyz, n + i) - load(xyz, n + j)
+            dz = load(xyz, 2 * n + i) - load(xyz, 2 * n + j)
+            d2 = dx * dx + dy * dy + dz * dz
+            square = d2 + lengths[slot, 0]
+            q = load(lanes, at + RATIO * LANES) * rarity(square, alpha)
+            overlap = maximum(1 - d2 * lengths[slot, 1], 0)
+            if with_energy:
+                store(pending, (slot - run) * LANES, q)
+                energies += 0.5 * spring * d2 + repulsion * overlap * overlap
+            pull = alpha * (count * q - k) / (square * q + square)
+            pull += spring - repulsion * overlap * lengths[slot, 1] * 4
+            add_to(grad, i, pull * dx)
+            add_to(grad, n + i, pull * dy)
+            add_to(grad, 2 * n + i, pull * dz)
+            add_to(grad, 3 * n + j, pull * dx)
+            add_to(grad, 4 * n + j, pull * dy)
+            add_to(grad, 5 * n + j, pull * dz)
         if with_energy:
-            misfit = (count + dispersion) * log1p(q) - dispersion * log(q)
-            cost += total(misfit + 0.5 * spring * d2 + repulsion * overlap * overlap)
-        pull = alpha * (count * q - dispersion) / (square * q + square)
-        pull += spring - repulsion * overlap * lengths[slot, 1] * 4
-        add_to(grad, i, pull * dx)
-        add_to(grad, n + i, pull * dy)
-        add_to(grad, 2 * n + i, pull * dz)
-        add_to(grad, 3 * n + j, pull * dx)
-        add_to(grad, 4 * n + j, pull * dy)
-        add_to(grad, 5 * n + j, pull * dz)
+            for slot in range(run, end):
+                q, at = load(pending, (slot - run) * LANES), slot * LANE_ROWS * LANES
+                count, k = load(lanes, at + COUNT * LANES), load(lanes, at + DISPERSION * LANES)
+                energies += (count + k) * log1p(q) - k * log(q)
+            cost += total(energies)
     return cost
 
 
@@ -173,18 +198,3 @@ def potential(terms: Terms, xyz: np.ndarray, grad: np.ndarray, with_energy: bool
 def energy(pieces: Pieces, piece: int, positions: np.ndarray) -> float:
     terms, xyz = unpack(pieces, piece, positions)
     return potential(terms, xyz, np.empty((6, xyz.shape[1]), np.float32), True)
-
-
-@kernel
-def contacts(
-    xyz: np.ndarray, first: np.ndarray, second: np.ndarray, core2: np.ndarray, alpha: float
-) -> np.ndarray:
-    """(d² + core²)^(-alpha / 2) for these pairs of nodes."""
-    square = np.ones(len(first) + LANES, np.float32)
-    for pair in range(len(first)):
-        square[pair] = core2[pair]
-        for axis in range(3):
-            square[pair] += (xyz[axis, first[pair]] - xyz[axis, second[pair]]) ** 2
-    for at in range(0, len(first), LANES):
-        store(square, at, 1 / rarity(load(square, at), alpha))
-    return square[: len(first)]

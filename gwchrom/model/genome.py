@@ -1,6 +1,5 @@
 """The model of one map: its observations, priors and units, as plain arrays."""
 
-import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,8 +19,8 @@ ADJACENT, NEAR, FAR, TRANS = range(len(STRATA))
 _STRATUM_STARTS = (4, 16)  # in beads
 
 # Lengths, as multiples of the typical distance between neighbouring blocks of a level.
-_BEAD_CORE2, _BLOCK_CORE2 = float(os.environ.get("G0", 0.25)), float(os.environ.get("G1", 0.6))
-_BOND = float(os.environ.get("BOND", 4.0))
+_BEAD_CORE2, _BLOCK_CORE2 = 0.1, 0.2  # squared
+_BOND = 4.0  # loose, since bonds that are all alike would blur what the counts say
 
 _SPHERE_SQUARE = 1.2  # the mean squared distance between two points of a unit ball
 _TERRITORY_ROOM = 3.0  # without trans counts, the envelope is this many territory radii away
@@ -74,7 +73,8 @@ class Model:
     def held_out_ends(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The first nodes, second nodes and core² of the held-out pairs."""
         pairs = self.held_out
-        return self.first[pairs], self.second[pairs], self.core2[self.level[pairs]]
+        core2 = self.core2[self.level[pairs]].astype(np.float32)
+        return self.first[pairs], self.second[pairs], core2
 
     def children(self, domain: int) -> np.ndarray:
         return np.flatnonzero(self.domains[:, 3] == domain)

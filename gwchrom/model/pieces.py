@@ -4,7 +4,6 @@ A piece has a compact copy of the nodes that it moves or looks at. Genome, chrom
 pieces differ only in which beads move and which pairs they are given.
 """
 
-import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -17,7 +16,7 @@ from gwchrom.model._kernels import Pieces
 from gwchrom.model.genome import Model
 from gwchrom.model.weights import Weights
 
-_REPULSION = float(os.environ.get("EV", 0.2))  # the cost of two beads or blocks on the same spot
+_REPULSION = 0.1  # the cost of two beads or blocks on the same spot
 _EXCLUSION2 = 0.5  # its squared range, in squared distances between neighbouring blocks
 _TILE = 64  # vectors of nodes whose slots run together, and stay in the first-level cache
 _NONE = np.empty(0, np.int64)

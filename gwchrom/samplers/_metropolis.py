@@ -4,7 +4,7 @@ import numpy as np
 
 from gwchrom._jit import kernel
 
-TARGET_ACCEPT = 0.8
+TARGET_ACCEPT = 0.77
 DIVERGENT = 1000.0  # an energy error this large means that the integrator broke down
 _SANE = 30.0  # forces along a trajectory with a larger error say nothing about the target
 
@@ -28,7 +28,7 @@ def jitter(step: float, steps: int, rng: np.random.Generator) -> tuple[float, in
 
 @kernel
 def tuned_step(step: float, error: float, rate: float) -> float:
-    return min(step * np.exp(2 * rate * (chance(error) - TARGET_ACCEPT)), 1.0)
+    return min(step * np.exp(3 * rate * (chance(error) - TARGET_ACCEPT)), 1.0)
 
 
 @kernel

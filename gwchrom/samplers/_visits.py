@@ -1,7 +1,5 @@
 """The one sampler loop: visit a sub-chain's moves at random, whatever its level in the tree."""
 
-import os
-
 import numpy as np
 
 from gwchrom._jit import kernel
@@ -44,9 +42,6 @@ TALLIES = (
     ENERGY,
 ) = range(len(TALLIES))
 
-# Wide hats are few and slow to mix, so they get more of the step than the many narrow ones.
-_WIDE_BOOST = float(os.environ.get("BETA", 0.12))
-_BOOST = 2.0 ** (_WIDE_BOOST * np.minimum(np.arange(32), 8))
 LOOSEST = 4.0  # added to every stiffness: nothing roams much beyond the nucleus
 
 
@@ -54,6 +49,7 @@ LOOSEST = 4.0  # added to every stiffness: nothing roams much beyond the nucleus
 def visit(
     pieces: Pieces,
     moves: np.ndarray,
+    boost: np.ndarray,
     positions: np.ndarray,
     stiffness: np.ndarray,
     step: np.ndarray,
@@ -77,13 +73,14 @@ def visit(
                 ticket -= moves[row, VISITS]
                 row += 1
             move = moves[row]
-            _make(pieces, move, positions, stiffness, step, rate, tally[move[OWNER]], rng)
+            _make(pieces, move, boost, positions, stiffness, step, rate, tally[move[OWNER]], rng)
 
 
 @kernel
 def _make(
     pieces: Pieces,
     move: np.ndarray,
+    boost: np.ndarray,
     positions: np.ndarray,
     stiffness: np.ndarray,
     step: np.ndarray,
@@ -98,7 +95,7 @@ def _make(
         amplitude = np.zeros(len(nodes), np.float32)
         for node in range(len(nodes)):
             if level[node] >= 0:
-                amplitude[node] = _BOOST[level[node]] / np.sqrt(stiffness[nodes[node]] + LOOSEST)
+                amplitude[node] = boost[level[node]] / np.sqrt(stiffness[nodes[node]] + LOOSEST)
         size, steps = jitter(step[move[DOMAIN]], move[STEPS], rng)
         force2 = np.zeros(len(nodes) if rate else 0, np.float32)
         metric = Metric(amplitude, pieces.lean[own])

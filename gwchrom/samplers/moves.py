@@ -1,6 +1,5 @@
 """Which moves a sub-chain gets, as the table that the sampler loop reads."""
 
-import os
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -11,12 +10,14 @@ from gwchrom.model.pieces import Beads, Piece, pack
 from gwchrom.samplers import _visits
 from gwchrom.samplers.state import State, Territory
 
-_STEPS = float(os.environ.get("STEPS", 4))
+# Per level. Wide hats are few and slow to mix, so they get more of the step than the narrow ones.
+# Those narrower than the band all move beads in much the same way, so they share theirs.
+_BOOST = 2.0 ** (0.2 * np.minimum(np.arange(32), 8)) * np.r_[1, 0.7, 0.7, 0.85, np.ones(28)]
 
 
 def trajectory_steps(beads: int) -> int:
     """Longer chains need longer trajectories to change their fold."""
-    return int(np.clip(_STEPS * beads ** (1 / 3), 8, 64))
+    return int(np.clip(4 * beads ** (1 / 3), 8, 64))
 
 
 def beads_of(model: Model, domain: int) -> Beads:
@@ -34,7 +35,7 @@ class Moves:
 
     def make(self, state: State, rate: float, rng: np.random.Generator) -> None:
         arrays = (state.xyz, state.stiffness, state.step)
-        _visits.visit(self.pieces, self.table, *arrays, rate, state.tally, rng)
+        _visits.visit(self.pieces, self.table, _BOOST, *arrays, rate, state.tally, rng)
 
     def energies(self, xyz: np.ndarray) -> dict[int, float]:
         """By owner, the energy of its first piece, which is the whole of it."""
@@ -58,7 +59,8 @@ class MoveList:
         """Trajectories of a domain, and `joints` turns of it and of each of its children."""
         chrom, start, stop = beads_of(self.model, domain)
         owner = max(chrom - self.territory.chroms.start, 0)
-        head = (owner, len(self.pieces), domain - self.territory.domains.start)
+        tuner = self.model.roots[chrom] if domain else 0  # a domain takes its chromosome's step
+        head = (owner, len(self.pieces), tuner - self.territory.domains.start)
         beads = stop - start if domain else self.model.beads.max()
         self.pieces.append(piece)
         self.rows.append((*head, visits, trajectory_steps(beads), 0, 0, 0, 0))

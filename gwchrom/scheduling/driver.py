@@ -13,14 +13,15 @@ from gwchrom.progress import Progress
 from gwchrom.samplers import start
 from gwchrom.samplers.state import Territory
 from gwchrom.samplers.sweep import build_crew, build_root
-from gwchrom.scheduling import extension, tasks, warmup
+from gwchrom.scheduling import extension, ladder, tasks, warmup
 from gwchrom.scheduling.plan import CHOOSING, SAMPLING, STARTING, Plan, crews, sweep_work
 from gwchrom.scheduling.tasks import Engine, Job
 from gwchrom.store import SEGMENT_DRAWS, StoreWriter
 
 logger = logging.getLogger("gwchrom")
 
-_USUAL_RUNGS = 5
+_USUAL_RUNGS = 4
+_EARLIEST_CHECK = 100  # draws per chain
 
 
 class Driver:
@@ -101,7 +102,7 @@ class Driver:
         else:
             probes = None if plan.stage == CHOOSING else warmup.probes(self._model)
             futures = [self._submit(replace(job, probes=probes)) for job in jobs]
-        before = plan.round - plan.stage_round
+        before = len(plan.rungs) if plan.stage == CHOOSING else 0
         rounds = max(_USUAL_RUNGS, before + 1) if plan.stage == CHOOSING else 1
         receipts = []
         for future in futures:
@@ -110,7 +111,9 @@ class Driver:
         following = warmup.advance(self._model, self._settings, plan, receipts)
         logger.debug("%s: %s, %s", plan.stage, following.weights, following.schedule)
         if plan.stage == CHOOSING and following.stage != CHOOSING:
-            self._writer.write_table("weight_curves", warmup.curve_table(following))
+            climbed = (following.rungs, following.weights.dispersion)
+            self._writer.write_table("weight_curves", ladder.curve_table(*climbed))
+            self._writer.update(weights=ladder.summary(self._model, *climbed))
         self._adopt(following)
 
     def _fold(self, domain: int, keys: list[tuple[int, ...]]) -> Future:
@@ -127,7 +130,7 @@ class Driver:
             plan = self._plan
             spare = (self._settings.max_sweeps - plan.sweeps) // plan.thinning
             most = max(self._writer.segments * SEGMENT_DRAWS + spare, self._writer.draws, 1)
-            goal = _whole_segments(max(plan.goal, extension.FIRST_CHECK[0]))
+            goal = _whole_segments(max(plan.goal, _EARLIEST_CHECK))
             self._draw_until(max(min(goal, most), self._writer.draws))
             if goal >= most:
                 return

@@ -6,12 +6,10 @@ import numpy as np
 
 from gwchrom.diagnostics import Diagnostics
 from gwchrom.model.genome import Model
-from gwchrom.scheduling.plan import Plan
-from gwchrom.scheduling.warmup import MOST_PLACEMENTS, MOST_VISITS
+from gwchrom.scheduling.plan import MOST_PLACEMENTS, MOST_VISITS, Plan
 
-FIRST_CHECK = (100, 400)  # the least and most draws per chain before the first check
 _FAR_OFF = 1.5  # a run that needs fewer than this many times its draws just goes on
-_LOCAL_SHARE = 1 / 3  # of the beads; more than this unmixed is no longer a local matter
+_LOCAL_SHARE = 0.5  # of the beads; more than this unmixed is no longer a local matter
 _THIN_BEYOND = 500  # draws per chain, past which more sweeps go into each draw
 
 

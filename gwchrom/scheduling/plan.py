@@ -1,6 +1,6 @@
 """Where a run stands, as plain data. With the chains' checkpoints, it is all that resuming needs."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from itertools import pairwise
 from typing import Any
 
@@ -14,6 +14,7 @@ from gwchrom.samplers.sweep import Schedule
 STAGES = ("starting", "choosing weights", "balancing", "tuning", "sampling")
 STARTING, CHOOSING, BALANCING, TUNING, SAMPLING = STAGES
 SWEEPS_PER_DRAW = 3
+MOST_VISITS, MOST_PLACEMENTS = 16, 4  # per sweep: of one sub-chain, and of the genome
 # Pair terms that a crew evaluates in a sweep: about 80 ms, against 4 ms for its two Dask tasks.
 CREW_WORK = 60_000_000
 
@@ -24,9 +25,7 @@ class Plan:
     schedule: Schedule
     stage: str = STARTING
     round: int = 0  # the next to run; each chain has a checkpoint of this number
-    stage_round: int = 0  # the first of this stage
-    curves: tuple[dict[str, Any], ...] = ()  # a row per rung and stratum of the ladder of weights
-    climbing: tuple[int, ...] = ()  # the strata that are still on the ladder
+    rungs: list[dict[str, Any]] = field(default_factory=list)  # of the ladder of weights
     thinning: int = SWEEPS_PER_DRAW
     sweeps: int = 0  # made since warm-up
     goal: int = 0  # draws per chain at the next check
@@ -41,8 +40,6 @@ class Plan:
         restored = {
             "weights": Weights(**weights | {"dispersion": tuple(weights["dispersion"])}),
             "schedule": Schedule(extra, tuple(schedule["held"]), schedule["decompose"]),
-            "curves": tuple(saved["curves"]),
-            "climbing": tuple(saved["climbing"]),
         }
         return cls(**saved | restored)
 

@@ -1,0 +1,107 @@
+"""Choosing the likelihood weights: double them, and watch how well held-out pairs are predicted.
+
+Mixing plays no part in the choice, since random walks mix perfectly and fit nothing.
+"""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from gwchrom.model.genome import ADJACENT, FAR, NEAR, STRATA, TRANS, Model
+from gwchrom.model.heldout import Score
+
+# One rung: per stratum, the tried `Weights.dispersion` and its `Score` as a dict, or None.
+Rung = dict[str, list[Any]]
+
+# Strata that `auto` moves together. Chosen apart, near pairs gain a little at far pairs' expense.
+GROUPS = {"cis": (ADJACENT, NEAR, FAR), "trans": (TRANS,)}
+_LOWEST_CIS = (0.08, 0.04, 0.04)  # adjacent pairs are few, and hold the chain together
+_LOWEST_TRANS = 2.0  # summed over one block's partners
+_BLIND_RUNG = 2  # for a map too small to hold out enough pairs
+_BLIND_DISPERSION = 10.0
+_TOLERANCE = 0.03  # a correlation this much below the best, relatively, is not clearly worse
+_FEWEST_RUNGS, _MOST_RUNGS = 3, 14
+_NEAR_ONE = 1.3  # a weight within this factor of 1 is the top of the ladder
+
+
+def lowest(model: Model) -> np.ndarray:
+    return np.array([*_LOWEST_CIS, _LOWEST_TRANS / sum(map(len, model.layout.blocks))])
+
+
+def rung(tried: tuple[float, ...], scores: list[Score | None]) -> Rung:
+    return {"tried": list(tried), "scores": [score and asdict(score) for score in scores]}
+
+
+def dispersions(rungs: list[Rung]) -> np.ndarray:
+    """Per stratum, the counts' own dispersion: that about the ensemble that explains them best."""
+    found = np.array([[s["dispersion"] if s else 0 for s in r["scores"]] for r in rungs]).max(0)
+    return np.where(found > 0, found, found.max() or _BLIND_DISPERSION)
+
+
+def climb(model: Model, rungs: list[Rung], weight: float | str) -> tuple[np.ndarray, bool]:
+    """The next `Weights.dispersion` to try, and whether it is the choice."""
+    tried, top = np.array(rungs[-1]["tried"]), dispersions(rungs)
+    higher = np.minimum(2 * tried, top)
+    at_top = (tried * _NEAR_ONE >= top) | (len(rungs) == _MOST_RUNGS)
+    if weight != "auto":
+        # The climb anneals the chains, and the dispersion shows only near a weight of 1.
+        done = bool(at_top[np.unique(model.stratum[model.exposure > 0])].all())
+        return float(weight) * top if done else higher, done
+    done = True
+    for strata in map(list, GROUPS.values()):
+        levels, correlations, errors = curve(rungs, strata)
+        if not len(levels):
+            higher[strata] = lowest(model)[strata] * 2**_BLIND_RUNG
+            continue
+        best = correlations.argmax()
+        good = correlations[best] - max(_TOLERANCE * correlations[best], errors[best])
+        first = int((correlations >= good).argmax())
+        if (first == len(levels) - 1 or len(rungs) < _FEWEST_RUNGS) and not at_top[strata[-1]]:
+            done = False
+            continue
+        # Between rungs, so that a near tie cannot send two seeds to weights a factor of two apart.
+        between = slice(max(first - 1, 0), first + 1)
+        level = np.exp(np.interp(good, correlations[between], np.log(levels[between])))
+        higher[strata] = np.minimum(lowest(model) * level / lowest(model)[strata[-1]], top)[strata]
+    return higher, done
+
+
+def curve(rungs: list[Rung], strata: list[int]) -> np.ndarray:
+    """Rows of the tried level, the correlation and its error, pooled over strata, while it rose."""
+    points: list[tuple[float, float, float]] = []
+    for step in rungs:
+        level, scores = step["tried"][strata[-1]], [step["scores"][s] for s in strata]
+        if points and level <= points[-1][0]:
+            break
+        if any(scores):
+            pairs, correlation, error = np.array(
+                [(s["pairs"], s["correlation"], s["error"]) for s in scores if s]
+            ).T
+            share = pairs / pairs.sum()
+            points.append((level, share @ correlation, float(np.linalg.norm(share * error))))
+    return np.reshape(points, (-1, 3)).T
+
+
+def curve_table(rungs: list[Rung], chosen: tuple[float, ...]) -> dict[str, np.ndarray]:
+    """The held-out curves, for the store. A group's weight is that of its farthest stratum."""
+    top = dispersions(rungs)
+    curves = [curve(rungs, list(strata)) for strata in GROUPS.values()]
+    lengths, last = [len(levels) for levels, _, _ in curves], [s[-1] for s in GROUPS.values()]
+    levels, correlation, error = np.hstack(curves)
+    return {
+        "pairs": np.repeat(np.array(list(GROUPS), object), lengths),
+        "weight": levels / np.repeat(top[last], lengths),
+        "correlation": correlation,
+        "error": error,
+        "chosen_weight": np.repeat((np.array(chosen) / top)[last], lengths),
+    }
+
+
+def summary(model: Model, rungs: list[Rung], chosen: tuple[float, ...]) -> dict[str, Any]:
+    """For each stratum that has counts: its weight and its dispersion."""
+    top = dispersions(rungs)
+    return {
+        STRATA[stratum]: {"weight": chosen[stratum] / top[stratum], "dispersion": top[stratum]}
+        for stratum in np.unique(model.stratum[model.exposure > 0])
+    }
