@@ -23,6 +23,7 @@ _BEAD_CORE2, _BLOCK_CORE2 = 0.1, 0.2  # squared
 _BOND = 4.0  # loose, since bonds that are all alike would blur what the counts say
 
 _SPHERE_SQUARE = 1.2  # the mean squared distance between two points of a unit ball
+_PRIOR_COUNT = 5.0  # keeps the distances that sparse counts imply near their mean
 _TERRITORY_ROOM = 3.0  # without trans counts, the envelope is this many territory radii away
 _HELD_OUT_SHARE, _HELD_OUT_MOST = 0.1, 20_000  # of each stratum
 
@@ -99,15 +100,20 @@ def build_model(
     radius = nuclear_radius or (3 * contacts.genome_length / (4 * np.pi * density)) ** (1 / 3)
     if contacts.has_trans:
         # Loci of different chromosomes are about as far apart as two points of the nucleus.
-        outer_contact, outer_radius = data.trans.count.sum() / data.trans.exposure.sum(), radius
+        count, exposure = data.trans.count.astype(float), data.trans.exposure.astype(float)
+        outer_contact, outer_radius = count.sum() / exposure.sum(), radius
+        rarity = (exposure * outer_contact + _PRIOR_COUNT) / (count + _PRIOR_COUNT)
+        spread = np.mean(rarity[exposure > 0] ** (2 / alpha))
     else:
         # Loci a third of a chromosome apart are like two points of its territory.
         longest = max(data.chains, key=lambda chain: chain.length.sum())
         outer_contact = decay.contact(max(longest.pyramid.beads / 3, 1))
         outer_radius = radius * (longest.length.sum() / contacts.genome_length) ** (1 / 3)
+        spread = 1.0
         if nuclear_radius is None:
             radius = max(radius, _TERRITORY_ROOM * outer_radius)
-    unit_contact = outer_contact * (_SPHERE_SQUARE * (outer_radius / radius) ** 2) ** (alpha / 2)
+    outer_square = _SPHERE_SQUARE * (outer_radius / radius) ** 2 / spread
+    unit_contact = outer_contact * outer_square ** (alpha / 2)
 
     def typical2(separation: np.ndarray) -> np.ndarray:
         contact = np.maximum(decay.contact(separation), outer_contact)

@@ -11,11 +11,20 @@ FEWEST_PAIRS = 30  # a stratum with fewer held-out pairs cannot choose a weight
 _DISPERSIONS = np.geomspace(0.25, 256, 31)
 
 
-def nearness(model: Model, xyz: np.ndarray) -> np.ndarray:
-    """One structure's (d² + core²)^(-1/2) at the held-out pairs."""
+def log_distances(model: Model, xyz: np.ndarray) -> np.ndarray:
+    """One structure's log sqrt(d² + core²) at the held-out pairs."""
     first, second, core2 = model.held_out_ends
     apart = xyz.take(first, axis=1) - xyz.take(second, axis=1)
-    return 1 / np.sqrt(np.einsum("ap,ap->p", apart, apart) + core2)
+    return np.log(np.einsum("ap,ap->p", apart, apart) + core2) / 2
+
+
+def _mean_power(moments: np.ndarray, exponent: float) -> np.ndarray:
+    """The ensemble's mean of distance^-exponent, from the first two moments of `log_distances`.
+
+    A plain mean rests on rare close encounters, and takes many times more draws to know as well.
+    """
+    mean, square = moments.astype(float)
+    return np.exp(-exponent * mean + exponent**2 * (square - mean**2) / 2)
 
 
 @dataclass(frozen=True)
@@ -26,22 +35,18 @@ class Score:
     dispersion: float  # of the counts about the ensemble's mean contacts
 
 
-def score(model: Model, mean_nearness: np.ndarray, mean_contact: np.ndarray) -> list[Score | None]:
-    """Per stratum; None where too few pairs are held out.
-
-    The pattern is read from mean nearness. Mean contact, its alpha-th power, rests on rare close
-    encounters, and takes many times more draws to know as well.
-    """
+def score(model: Model, moments: np.ndarray) -> list[Score | None]:
+    """Per stratum; None where too few pairs are held out."""
     strata = model.stratum[model.held_out]
     return [
-        _score(model, model.held_out[chosen], mean_nearness[chosen], mean_contact[chosen])
+        _score(model, model.held_out[chosen], moments[:, chosen])
         if chosen.sum() >= FEWEST_PAIRS
         else None
         for chosen in strata == np.arange(len(STRATA))[:, None]
     ]
 
 
-def _score(model: Model, pairs: np.ndarray, nearness: np.ndarray, contact: np.ndarray) -> Score:
+def _score(model: Model, pairs: np.ndarray, moments: np.ndarray) -> Score:
     count, baseline = model.count[pairs].astype(float), model.baseline[pairs].astype(float)
     # Pairs of about the same separation form a ring, whose mean level is not judged.
     ring = np.unique(np.round(4 * np.log2(model.separation[pairs] + 0.1)), return_inverse=True)[1]
@@ -50,10 +55,12 @@ def _score(model: Model, pairs: np.ndarray, nearness: np.ndarray, contact: np.nd
         return logs - (np.bincount(ring, logs) / np.bincount(ring))[ring]
 
     observed = pattern(np.log((count + 1) / (baseline + 1)))
-    predicted = pattern(np.log(nearness**model.alpha * model.exposure[pairs] / baseline))
+    predicted = pattern(
+        np.log(_mean_power(moments, 1) ** model.alpha * model.exposure[pairs] / baseline)
+    )
     scale = np.sqrt((observed @ observed) * (predicted @ predicted))
     correlation = float(observed @ predicted / scale) if scale else 0.0
-    mean = contact * model.exposure[pairs].astype(float)
+    mean = _mean_power(moments, model.alpha) * model.exposure[pairs].astype(float)
     mean *= ((np.bincount(ring, count) + 0.5) / np.bincount(ring, mean))[ring]
     error = (1 - correlation**2) / np.sqrt(len(pairs))
     return Score(len(pairs), correlation, float(error), _dispersion(count, mean))
@@ -67,15 +74,12 @@ def _dispersion(count: np.ndarray, mean: np.ndarray) -> float:
     return float(_DISPERSIONS[fit.sum(axis=1).argmax()])
 
 
-def excess(model: Model, mean: np.ndarray) -> dict[str, tuple[float, float]]:
+def excess(model: Model, moments: np.ndarray) -> dict[str, tuple[float, float]]:
     """For near, far and trans pairs: log(predicted / observed), and their mean log separation."""
     pairs = model.held_out
     stratum, log_separation = model.stratum[pairs], np.log(np.maximum(model.separation[pairs], 1))
-    # The baseline has the map's own totals, without the noise of a tenth of its pairs.
-    predicted, observed = mean * model.exposure[pairs], model.baseline[pairs].astype(float)
-    # Totals would rest on the few nearest diagonals' close encounters, means on the first alone.
-    emphasis = np.where(stratum < FAR, np.exp(-log_separation / 2), 1)
-    predicted, observed = predicted * emphasis, observed * emphasis
+    predicted = _mean_power(moments, model.alpha) * model.exposure[pairs]
+    observed = model.count[pairs].astype(float)
     groups = {"near": stratum < FAR, "far": stratum == FAR, "trans": stratum == TRANS}
     return {
         name: (
@@ -83,5 +87,5 @@ def excess(model: Model, mean: np.ndarray) -> dict[str, tuple[float, float]]:
             float(np.average(log_separation[chosen], weights=observed[chosen])),
         )
         for name, chosen in groups.items()
-        if chosen.sum() >= FEWEST_PAIRS
+        if min(chosen.sum(), observed[chosen].sum()) >= FEWEST_PAIRS
     }

@@ -91,7 +91,7 @@ class Driver:
 
     def _warm_up(self) -> None:
         plan, chains = self._plan, range(self._store.chains)
-        sweeps = warmup.sweeps(plan, self._settings)
+        sweeps = warmup.sweeps(self._model, plan, self._settings)
         jobs = [self._job(chain, plan.round, sweeps) for chain in chains]
         if plan.stage == STARTING:
             keys = [job.sweep(0).key for job in jobs]

@@ -48,8 +48,7 @@ class Job:
 class Receipt(NamedTuple):
     """What the driver learns from a warm-up round."""
 
-    nearness: np.ndarray  # the mean over the round, at the held-out pairs
-    contact: np.ndarray  # likewise
+    moments: np.ndarray  # the round's mean and mean square of `heldout.log_distances`
     distances: np.ndarray  # (probe, sweep)
     tally: dict[str, np.ndarray]  # per chromosome
 
@@ -101,7 +100,7 @@ def submit_round(executor: Executor, engine: Engine, job: Job, *, batched: bool)
             view = executor.submit(State.view, state, territory, priority=2)
             proposals.append(executor.submit(propose, crew, view, sweep, priority=work))
         state = executor.submit(settle, engine.root, state, proposals, sweep, priority=2)
-    return executor.submit(_finish, engine.model, job, state, seen, priority=2)
+    return executor.submit(_finish, job, state, seen, priority=2)
 
 
 def _run_batched(model: Model, root: Root, crews: list[Crew], job: Job) -> Any:
@@ -113,23 +112,21 @@ def _run_batched(model: Model, root: Root, crews: list[Crew], job: Job) -> Any:
 
 
 def _watch(model: Model, job: Job, state: State) -> tuple[np.ndarray, np.ndarray]:
-    """A draw in nm and the tally so far; in warm-up, held-out nearness and probed distances."""
+    """A draw in nm and the tally so far; in warm-up, held-out and probed distances."""
     if job.segment is not None:
         return state.xyz.take(model.modelled, axis=1).T * np.float32(model.radius_nm), state.tally
     ends = state.xyz[:, np.empty((2, 0), int) if job.probes is None else job.probes]
-    return heldout.nearness(model, state.xyz), np.linalg.norm(ends[:, 0] - ends[:, 1], axis=0)
+    return heldout.log_distances(model, state.xyz), np.linalg.norm(ends[:, 0] - ends[:, 1], axis=0)
 
 
-def _finish(
-    model: Model, job: Job, state: State, seen: list[tuple[np.ndarray, np.ndarray]]
-) -> Receipt | None:
+def _finish(job: Job, state: State, seen: list[tuple[np.ndarray, np.ndarray]]) -> Receipt | None:
     if not np.isfinite(state.xyz).all():
         raise FloatingPointError(f"Chain {job.chain} has a position that is not finite.")
     firsts, seconds = map(np.array, zip(*seen, strict=True))
     _save(job, state)
     if job.segment is None:
         tally = dict(zip(TALLIES, state.tally.T, strict=True))
-        return Receipt(firsts.mean(axis=0), (firsts**model.alpha).mean(axis=0), seconds.T, tally)
+        return Receipt(np.mean([firsts, firsts**2], axis=1), seconds.T, tally)
     tallies = np.diff([*seconds, state.tally], axis=0)
     job.store.write_draws(job.chain, job.segment, firsts)
     job.store.write_stats(job.chain, job.segment, _statistics(tallies))

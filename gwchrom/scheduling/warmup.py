@@ -24,6 +24,7 @@ from gwchrom.scheduling.plan import (
 from gwchrom.scheduling.tasks import SETTLING_SWEEPS, Receipt
 
 RUNG_SWEEPS, BALANCE_SWEEPS = 40, 24
+_AMPLE_BEADS = 1000
 _FEWEST_EXCHANGES = 0.5  # below this acceptance, a chromosome is held
 _PROBES = 24  # per chromosome; four times as many join loci from anywhere
 _MOST_TILT, _USUAL_GAIN, _MOST_GAIN = 0.4, 0.5, 8.0
@@ -42,9 +43,12 @@ def _first_schedule(model: Model, settings: Settings) -> Schedule:
     return Schedule(held=(0,) if len(model.beads) == 1 else (), decompose=settings.decompose)
 
 
-def sweeps(plan: Plan, settings: Settings) -> int:
-    lengths = {CHOOSING: RUNG_SWEEPS, BALANCING: BALANCE_SWEEPS}
-    return lengths.get(plan.stage, max(settings.tune, 1))
+def sweeps(model: Model, plan: Plan, settings: Settings) -> int:
+    if plan.stage == TUNING:
+        return max(settings.tune, 1)
+    # A small map averages over few pairs, so it needs more sweeps, and can afford them.
+    repeats = int(np.clip(_AMPLE_BEADS // model.beads.sum(), 1, 3))
+    return repeats * (RUNG_SWEEPS if plan.stage == CHOOSING else BALANCE_SWEEPS)
 
 
 def probes(model: Model) -> np.ndarray:
@@ -59,14 +63,14 @@ def advance(model: Model, settings: Settings, plan: Plan, receipts: list[Receipt
     following = replace(plan, round=plan.round + 1)
     if plan.stage == STARTING:
         return replace(following, stage=CHOOSING)
+    moments = np.mean([receipt.moments for receipt in receipts], axis=0)
+    weights = _balanced(model, plan.weights, moments, settings.weight)
     if plan.stage == TUNING:
-        return replace(_share_work(model, following, receipts), stage=SAMPLING)
-    nearness = np.mean([receipt.nearness for receipt in receipts], axis=0)
-    contact = np.mean([receipt.contact for receipt in receipts], axis=0)
-    weights, schedule = _balanced(model, plan.weights, contact), _held(plan.schedule, receipts)
+        return replace(_share_work(model, following, receipts), weights=weights, stage=SAMPLING)
+    schedule = _held(plan.schedule, receipts)
     if plan.stage == BALANCING:
         return replace(following, weights=weights, schedule=schedule, stage=TUNING)
-    rungs = [*plan.rungs, ladder.rung(weights.dispersion, heldout.score(model, nearness, contact))]
+    rungs = [*plan.rungs, ladder.rung(weights.dispersion, heldout.score(model, moments))]
     dispersion, chosen = ladder.climb(model, rungs, settings.weight)
     return replace(
         following,
@@ -78,16 +82,20 @@ def advance(model: Model, settings: Settings, plan: Plan, receipts: list[Receipt
     )
 
 
-def _balanced(model: Model, weights: Weights, contact: np.ndarray) -> Weights:
+def _balanced(model: Model, weights: Weights, moments: np.ndarray, weight: float | str) -> Weights:
     """Adjust the cis means until near, far and trans contacts are all over-predicted alike."""
-    excess = heldout.excess(model, contact)
-    if "near" not in excess:
-        return weights
-    near, near_separation = excess["near"]
+    excess = heldout.excess(model, moments)
+    near, near_separation = excess.pop("near", (None, 0.0))
+    if near is None:
+        near, excess = 0.0, {}
+    # A weight of 1 is the ordinary posterior, so the room for this closes as it comes near.
+    room = 1.0 if weight == "auto" else 1 - float(weight)
     far, far_separation = excess.get("far", (near, near_separation + 1))
-    tilt = np.clip(weights.tilt + (near - far) / (far_separation - near_separation), 0, _MOST_TILT)
-    change = near - excess.get("trans", excess["near"])[0] + (tilt - weights.tilt) * near_separation
-    gain = np.clip(weights.cis_gain * np.exp(change), 1 / _MOST_GAIN, _MOST_GAIN)
+    tilt = np.clip(
+        weights.tilt + (near - far) / (far_separation - near_separation), 0, _MOST_TILT * room
+    )
+    change = near - excess.get("trans", (near,))[0] + (tilt - weights.tilt) * near_separation
+    gain = np.clip(weights.cis_gain * np.exp(change), _MOST_GAIN**-room, _MOST_GAIN**room)
     return replace(weights, tilt=float(tilt), cis_gain=float(gain))
 
 
