@@ -8,6 +8,7 @@ take the cluster options of `gwchrom.sample`: `nproc`, `scheduler`, `cluster` an
 from gwchrom.analysis.bedpe import read_bedpe
 from gwchrom.analysis.clustering import cluster_structures, structure_distances
 from gwchrom.analysis.coadded import coadded_map
+from gwchrom.analysis.comparison import Comparison, compare
 from gwchrom.analysis.density import density_tracks
 from gwchrom.analysis.files import to_table
 from gwchrom.analysis.intervals import summarise
@@ -20,10 +21,12 @@ from gwchrom.analysis.scores import score_normality
 from gwchrom.analysis.superposition import superpose
 
 __all__ = [
+    "Comparison",
     "chromosome_neighbours",
     "cluster_curves",
     "cluster_structures",
     "coadded_map",
+    "compare",
     "compare_regions",
     "density_tracks",
     "distance",

@@ -12,6 +12,7 @@ from gwchrom.analysis import intervals, work
 from gwchrom.analysis.ensemble import Ensemble, RunLike
 from gwchrom.analysis.work import Where
 from gwchrom.errors import InputError
+from gwchrom.executor import Executor
 
 MOST_STRUCTURES = 2000
 MOST_CLUSTERS = 8  # when their number is chosen for the user
@@ -32,14 +33,11 @@ def check_count(structures: int) -> None:
         )
 
 
-def inner_distances(
-    ensemble: Ensemble, draws: slice, beads: np.ndarray, where: Where
+def positions(
+    ensemble: Ensemble, executor: Executor, draws: slice, beads: np.ndarray
 ) -> np.ndarray:
-    """(structure, pair of beads), chain after chain."""
-    seconds = work.READ_SECONDS * beads.size * ensemble.store.chains * ensemble.draws
-    with work.workers(where, seconds, ensemble) as executor:
-        xyz = work.per_draw(ensemble, executor, draws, beads, np.swapaxes, 0, 1)
-    return np.array([pdist(one).astype(np.float32) for one in xyz.reshape(-1, beads.size, 3)])
+    """(chain, draw, bin, axis)."""
+    return work.per_draw(ensemble, executor, draws, beads, np.swapaxes, 0, 1)
 
 
 def embed(features: np.ndarray) -> np.ndarray:
@@ -131,7 +129,11 @@ def _structure_space(
     if beads.size < 2:
         raise InputError(f"{region} is one bin, which has no shape. Widen it.")
     ensemble.uses_placement(ensemble.spans_chromosomes(beads))
-    features = inner_distances(ensemble, draws, beads[landmarks(beads.size)], where)
+    marks = beads[landmarks(beads.size)]
+    seconds = work.READ_SECONDS * marks.size * ensemble.store.chains * ensemble.draws
+    with work.workers(where, seconds, ensemble) as executor:
+        xyz = positions(ensemble, executor, draws, marks)
+    features = np.array([pdist(one).astype(np.float32) for chain in xyz for one in chain])
     scale = np.sqrt(beads.size * (beads.size - 1.0) / features.shape[1])
     return ensemble, draws, scale * embed(features)
 

@@ -10,6 +10,7 @@ import pandas as pd
 import xarray as xr
 from scipy import sparse
 
+from gwchrom.analysis.files import from_text
 from gwchrom.contacts import find_chromosome, parse_region
 from gwchrom.errors import InputError
 from gwchrom.store import open_store
@@ -70,7 +71,8 @@ class Ensemble:
 
     def parse(self, locus: str) -> tuple[str, int, int]:
         # The run may cover only part of a chromosome, so a locus past it is merely unmodelled.
-        return parse_region(locus, dict.fromkeys(self.chromosomes, np.iinfo(np.int64).max))
+        lengths = dict.fromkeys(self.chromosomes, np.iinfo(np.int64).max)
+        return parse_region(from_text(locus), lengths)
 
     def spelling(self, name: str) -> str | None:
         """This run's name for a chromosome, if it has it."""

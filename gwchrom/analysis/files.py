@@ -31,7 +31,10 @@ def to_table(result: xr.Dataset, *dims: str) -> pd.DataFrame:
     names = [name for name, values in result.data_vars.items() if set(values.dims) == set(dims)]
     part = result[names]
     frame = part.to_dataframe(dim_order=dims).reset_index()
-    return frame[[*part.coords, *names]]
+    # A dim without labels is only a row number, which is worth a column for structures alone.
+    labels = [dim for dim in dims if dim in result.coords or dim == "structure"]
+    labels += [str(name) for name in result.coords if name in part.coords and name not in labels]
+    return frame[[*labels, *names]]
 
 
 def write_tsv(table: pd.DataFrame, file: TextIO, *, header: bool = True) -> None:

@@ -5,10 +5,10 @@ from typing import Unpack
 
 import numpy as np
 import xarray as xr
-from scipy import sparse
 
 from gwchrom.analysis import intervals, work
 from gwchrom.analysis.ensemble import Ensemble, RunLike
+from gwchrom.analysis.files import from_text
 from gwchrom.analysis.work import Where
 from gwchrom.errors import InputError
 from gwchrom.store import Store
@@ -66,7 +66,7 @@ def radius_of_gyration(
     result = xr.Dataset(
         intervals.variables("region", intervals.summary(values), "nm")
         | intervals.variables(("region", "chain", "draw"), {"draws": values}, "nm"),
-        {"region": names} | ensemble.draw_coordinates(draws),
+        {"region": [*map(from_text, names)]} | ensemble.draw_coordinates(draws),
     )
     return ensemble.labelled(result)
 
@@ -85,7 +85,7 @@ def chromosome_neighbours(run: RunLike, **where: Unpack[Where]) -> xr.Dataset:
     if len(names) < 2:
         raise InputError(f"{ensemble.store.path} has one chromosome. Sample two or more.")
     ensemble.uses_placement(True)
-    weights: sparse.csr_array = ensemble.territories()
+    weights = ensemble.territories()
     seconds = work.READ_SECONDS * (weights.nnz + 5 * len(names) ** 2) * ensemble.count(draws)
     with work.workers(where, seconds, ensemble) as executor:
         points = executor.share(work.centroids(ensemble, executor, draws, weights))

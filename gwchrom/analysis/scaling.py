@@ -128,7 +128,7 @@ def compare_regions(run: RunLike, region1: str, region2: str, **where: Unpack[Wh
     members, draws = [ensemble.select(r) for r in (region1, region2)], ensemble.thinned(None)
     offsets = min((_offsets(ensemble, beads) for beads in members), key=max)
     curves = [_curves(ensemble, beads, offsets, draws, where) for beads in members]
-    shared = np.intersect1d(*(curve["bins_apart"] for curve in curves))
+    shared = np.intersect1d(curves[0]["bins_apart"], curves[1]["bins_apart"])
     one, other = (curve[curve["bins_apart"].isin(shared).to_numpy()] for curve in curves)
     result, flat = xr.Dataset(coords=one["separation"].coords), []
     for side, curve in zip("12", (one, other), strict=True):

@@ -6,7 +6,18 @@ from collections.abc import Sequence
 
 import click
 
-from gwchrom.cli import demo, diagnose, domains, inspect, resume, sample, simulate, status
+from gwchrom.cli import (
+    analyse,
+    compare,
+    demo,
+    diagnose,
+    domains,
+    inspect,
+    resume,
+    sample,
+    simulate,
+    status,
+)
 from gwchrom.cli._options import logging_options
 from gwchrom.cli._session import Session
 
@@ -36,6 +47,8 @@ for _command in (
     status.status,
     diagnose.diagnose,
     domains.domains,
+    analyse.analyse,
+    compare.compare,
     inspect.inspect,
     simulate.simulate,
     demo.demo,
