@@ -80,6 +80,9 @@ def excess(model: Model, moments: np.ndarray) -> dict[str, tuple[float, float]]:
     stratum, log_separation = model.stratum[pairs], np.log(np.maximum(model.separation[pairs], 1))
     predicted = _mean_power(moments, model.alpha) * model.exposure[pairs]
     observed = model.count[pairs].astype(float)
+    # Plain totals would all but ignore the first diagonal, where the ensemble is loosest.
+    emphasis = np.where(stratum < FAR, np.exp(-log_separation / 2), 1)
+    predicted, observed = predicted * emphasis, observed * emphasis
     groups = {"near": stratum < FAR, "far": stratum == FAR, "trans": stratum == TRANS}
     return {
         name: (
