@@ -12,15 +12,13 @@ from gwchrom.config import Settings, load_settings
 from gwchrom.contacts import Contacts, MapSummary, find_rearrangements, read_contacts, summarise_map
 from gwchrom.diagnostics import Diagnostics
 from gwchrom.errors import InputError
-from gwchrom.hierarchy.domains import domain_tree
-from gwchrom.hierarchy.multiscale import multiscale
-from gwchrom.hierarchy.tree import Node
-from gwchrom.model.genome import Model, build_model
+from gwchrom.presets import method_of
 from gwchrom.progress import Progress, progress_display
 from gwchrom.scheduling.driver import Driver
 from gwchrom.scheduling.estimate import Estimate, estimate
-from gwchrom.scheduling.warmup import first_plan
+from gwchrom.scheduling.method import Prepared
 from gwchrom.store import (
+    Store,
     StoreWriter,
     check_output,
     check_visible,
@@ -108,44 +106,36 @@ def sample(
         contacts = read_contacts(os.fspath(uri), **chosen.reading)
         for note in contacts.notes:
             logger.warning("%s", note)
-        tree, model = _prepare(contacts, chosen)
+        prepared = method_of(chosen.preset).prepare(contacts, chosen)
         # Connected first, so that a bad cluster option cannot cost the store that `force` replaces.
         with (
             connect(nproc=nproc, scheduler=scheduler, cluster=cluster, client=client) as executor,
-            _create(output, contacts, tree, model, chosen, force) as writer,
+            _create(output, contacts, prepared, chosen, force) as writer,
         ):
             del contacts  # the pixels are the largest thing in memory
-            return _drive(writer, model, chosen, executor, display)
+            return _drive(writer, prepared.model, chosen, executor, display)
 
 
-def _prepare(contacts: Contacts, settings: Settings) -> tuple[Node, Model]:
-    data = multiscale(contacts)
-    tree = domain_tree(contacts, data, Path(settings.domains) if settings.domains else None)
-    scale = {name: getattr(settings, name) for name in ("alpha", "density", "nuclear_radius")}
-    return tree, build_model(contacts, data, tree, **scale)
+def _save_model(store: Store, model: Any) -> None:
+    store.write_checkpoint(_MODEL, {f.name: getattr(model, f.name) for f in fields(model)})
 
 
 def _create(
-    output: PathLike, contacts: Contacts, tree: Node, model: Model, settings: Settings, force: bool
+    output: PathLike, contacts: Contacts, prepared: Prepared, settings: Settings, force: bool
 ) -> StoreWriter:
     writer = create_store(
         output,
         contacts=contacts,
-        tree=tree,
+        tree=prepared.tree,
         chains=settings.chains,
         seed=settings.seed,
         settings=asdict(settings),
-        attributes={
-            "nuclear_radius_nm": model.radius_nm,
-            "plan": first_plan(model, settings).to_json(),
-        },
+        attributes=prepared.attributes | {"plan": prepared.plan.to_json()},
         force=force,
     )
     try:
         writer.write_table("rearrangements", find_rearrangements(contacts))
-        writer.store.write_checkpoint(
-            _MODEL, {f.name: getattr(model, f.name) for f in fields(model)}
-        )
+        _save_model(writer.store, prepared.model)
     except BaseException:
         writer.close()
         raise
@@ -153,10 +143,11 @@ def _create(
 
 
 def _drive(
-    writer: StoreWriter, model: Model, settings: Settings, executor: DaskExecutor, display: Progress
+    writer: StoreWriter, model: Any, settings: Settings, executor: DaskExecutor, display: Progress
 ) -> Run:
     executor.require(check_visible, writer.store)
-    return Run(writer.store.path, Driver(writer, model, settings, executor, display).run())
+    method = method_of(settings.preset)(writer, model, settings, executor, display)
+    return Run(writer.store.path, Driver(method).run())
 
 
 def resume(
@@ -199,9 +190,9 @@ def resume(
             return _drive(writer, model, settings, executor, display)
 
 
-def _saved_model(writer: StoreWriter, settings: Settings, moved: PathLike | None) -> Model:
+def _saved_model(writer: StoreWriter, settings: Settings, moved: PathLike | None) -> Any:
     """The store's own model. The input, if it is still there, must be the one that it came from."""
-    saved, store = writer.attributes, writer.store
+    saved, store, method = writer.attributes, writer.store, method_of(settings.preset)
     uri = saved["input"] if moved is None else os.fspath(moved)
     is_saved = store.has_checkpoint(_MODEL)
     if moved is not None or not is_saved or Path(uri.partition("::")[0]).exists():
@@ -212,9 +203,8 @@ def _saved_model(writer: StoreWriter, settings: Settings, moved: PathLike | None
                 "Give the original with --input, or start a new run."
             )
         if not is_saved:
-            model = _prepare(contacts, settings)[1]
-            store.write_checkpoint(_MODEL, {f.name: getattr(model, f.name) for f in fields(model)})
-    return Model(**store.read_checkpoint(_MODEL))
+            _save_model(store, method.prepare(contacts, settings).model)
+    return method.model_type(**store.read_checkpoint(_MODEL))
 
 
 def diagnose(

@@ -1,8 +1,8 @@
-"""Where a run stands, as plain data. With the chains' checkpoints, it is all that resuming needs."""
+"""Where a run stands, as plain data. With the checkpoints, it is all that resuming needs."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from itertools import pairwise
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -19,13 +19,12 @@ MOST_VISITS, MOST_PLACEMENTS = 16, 4  # per sweep: of one sub-chain, and of the 
 CREW_WORK = 60_000_000
 
 
-@dataclass(frozen=True)
-class Plan:
-    weights: Weights
-    schedule: Schedule
-    stage: str = STARTING
+@dataclass(frozen=True, kw_only=True)
+class Course:
+    """The part of a plan that the driver reads, whatever the method."""
+
+    stage: str = STARTING  # anything but SAMPLING is the method's warm-up
     round: int = 0  # the next to run; each chain has a checkpoint of this number
-    rungs: list[dict[str, Any]] = field(default_factory=list)  # of the ladder of weights
     thinning: int = SWEEPS_PER_DRAW
     sweeps: int = 0  # made since warm-up
     goal: int = 0  # draws per chain at the next check
@@ -34,7 +33,21 @@ class Plan:
         return asdict(self)
 
     @classmethod
-    def from_json(cls, saved: dict[str, Any]) -> "Plan":
+    def from_json(cls, saved: dict[str, Any]) -> Self:
+        return cls(**saved)
+
+    def lengthened(self, draws: int, needed: int | None) -> Self:
+        return replace(self, goal=int(np.clip(needed or 2 * draws, 1.1 * draws, 2 * draws)))
+
+
+@dataclass(frozen=True)
+class Plan(Course):
+    weights: Weights
+    schedule: Schedule
+    rungs: list[dict[str, Any]] = field(default_factory=list)  # of the ladder of weights
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> Self:
         weights, schedule = saved["weights"], saved["schedule"]
         extra = {int(node): visits for node, visits in schedule["extra"].items()}
         restored = {

@@ -39,6 +39,13 @@ class Job:
             return Sweep(key, rate=1 / (index + _TUNING_DELAY))
         return Sweep(key, score=index % self.thinning == 0)
 
+    def load(self) -> dict[str, Any]:
+        """What the chain's previous round saved."""
+        return self.store.read_checkpoint(checkpoint_name(self.chain, self.round))
+
+    def save(self, state: dict[str, Any]) -> None:
+        self.store.write_checkpoint(checkpoint_name(self.chain, self.round + 1), state)
+
     def watches(self, index: int) -> bool:
         if self.segment is None:
             return index >= min(SETTLING_SWEEPS, self.sweeps // 2)
@@ -75,11 +82,11 @@ def begin(model: Model, job: Job, chromosomes: list[np.ndarray]) -> None:
 
 def _save(job: Job, state: State) -> None:
     fresh = state._replace(tally=np.zeros_like(state.tally))
-    job.store.write_checkpoint(checkpoint_name(job.chain, job.round + 1), fresh._asdict())
+    job.save(fresh._asdict())
 
 
 def _load(job: Job) -> State:
-    return State(**job.store.read_checkpoint(checkpoint_name(job.chain, job.round)))
+    return State(**job.load())
 
 
 def submit_round(executor: Executor, engine: Engine, job: Job, *, batched: bool) -> Future:
