@@ -81,6 +81,7 @@ def score(work: Path, first: str, second: str) -> dict[str, object]:
         "B": second,
         "loci": loci.sizes["bin"],
         "called": int(loci["different"].sum()),
+        "correlation": loci.attrs["correlation"],
         "structures": result.structures.attrs["purity"],
         "chains": result.chains.attrs["purity"],
         "apart": float(result.runs["distance"][0, -1]),

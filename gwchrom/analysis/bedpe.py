@@ -46,7 +46,7 @@ def read_bedpe(path: str | os.PathLike[str]) -> pd.DataFrame:
         fields = _fields(line)
         if pair := _pair(fields):
             rows.append(pair)
-        elif rows or any(re.fullmatch(r"[-+]?\d[\d.,Ee+ ]*", field) for field in fields[1:3]):
+        elif rows or any(re.match(r"[-+]?\d", field) for field in fields[1:3]):
             raise InputError(
                 f"{path}, line {number}: {line[:80]!r} is not a pair of loci. Write a chromosome, "
                 "a start and an end, twice, as plain whole numbers between tabs."

@@ -100,10 +100,11 @@ def compare(
     logs, variances = map(np.array, zip(*measured, strict=True))
     looseness = np.sqrt(np.median(variances[:, windows.measured], axis=1))
     ratio = np.exp(abs(np.log(looseness[is_b]).mean() - np.log(looseness[~is_b]).mean()))
-    if matched and ratio > _ALIKE:
+    if ratio > _ALIKE:
         first.warn(
-            f"One side's ensembles are {ratio:.2f} times as loose, so the runs do not look "
-            "matched, and calls may reflect depth or weight. Leave out --matched."
+            f"One side's ensembles are {ratio:.2f} times as loose, as with less depth or a lower "
+            "weight. That alone parts clusters and mean structures"
+            + (", and with --matched it can make calls." if matched else ".")
         )
     logs, variances = clustering.means(logs, maps), clustering.means(variances, maps)
     sizes, variances = local_size.levelled(logs, variances, windows), variances[:, windows.measured]
@@ -117,6 +118,7 @@ def compare(
         {
             "window": window,
             "fdr": fdr,
+            "correlation": float(np.corrcoef(found["size_a"], found["size_b"])[0, 1]),
             "replicated": min(counts) > 1,
             "noise": "replicates" if matched else "genome" if sum(counts) == 2 else "both",
             "mixed": all(one.mixed for one in ensembles),
@@ -164,7 +166,8 @@ def _verdict(
     lines = [
         f"{change.size:,} of {loci.sizes['bin']:,} loci differ at a false discovery rate of "
         f"{loci.attrs['fdr'] * 100:g}%: {(change < 0).sum():,} are more compact in B, and "
-        f"{(change > 0).sum():,} less. Distinct maps: {counts[0]} in A, {counts[1]} in B."
+        f"{(change > 0).sum():,} less. Distinct maps: {counts[0]} in A, {counts[1]} in B. "
+        f"The two sides' local sizes correlate at {loci.attrs['correlation']:.2f}."
     ]
     if min(counts) < 2:
         lacking = " and ".join(side for side, count in zip("AB", counts, strict=True) if count < 2)

@@ -1,5 +1,6 @@
 """Results as text that a spreadsheet cannot run, in files that are never half written."""
 
+import io
 import os
 import re
 from collections.abc import Iterator
@@ -8,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TextIO
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
@@ -46,6 +48,19 @@ def write_tsv(table: pd.DataFrame, file: TextIO, *, header: bool = True) -> None
     table.assign(**words).to_csv(
         file, sep="\t", index=False, header=header, float_format="%.6g", lineterminator="\n"
     )
+
+
+def write_map(result: xr.Dataset, file: TextIO) -> None:
+    """A symmetric map as TSV, each pair once. Pandas takes far too long over millions of rows."""
+    loci, names = io.StringIO(), [str(name) for name in (*result.coords, *result.data_vars)]
+    write_tsv(pd.DataFrame({name: result[name].values for name in names[:3]}), loci, header=False)
+    labels = loci.getvalue().replace("%", "%%").splitlines()
+    endings = [label + "\t%.6g" * len(result.data_vars) + "\n" for label in labels]
+    values = np.stack([variable.values for variable in result.data_vars.values()], axis=-1)
+    file.write("\t".join(names) + "\n")
+    for row, label in enumerate(labels):
+        template = f"{label}\t".join(["", *endings[row + 1 :]])
+        file.write(template % tuple(values[row, row + 1 :].ravel().tolist()))
 
 
 @contextmanager

@@ -49,8 +49,8 @@ def log_distances(
 def _task(
     store: Store, draws: slice, pairs: np.ndarray, means: sparse.csr_array
 ) -> tuple[np.ndarray, np.ndarray]:
-    signs, edges = np.tile(np.float32([1, -1]), len(pairs)), np.arange(0, pairs.size + 1, 2)
-    gaps = sparse.csr_array((signs, pairs.ravel(), edges), (len(pairs), store.n_bins))
+    signs, edges = np.tile([1, -1], len(pairs)), np.arange(0, pairs.size + 1, 2)
+    gaps = sparse.csr_array((signs, pairs.ravel(), edges), (len(pairs), store.n_bins), np.float32)
     lengths = work.lengths(store, draws, gaps)
     logs = np.log2(np.maximum(lengths, 1e-6)).reshape(-1, store.chains * lengths.shape[2])
     return logs.mean(axis=1, dtype=float), (means @ logs).var(axis=1, dtype=float)

@@ -34,7 +34,7 @@ def pooled_trees(
     singles, means, rows = [], [], []
     for run, (one, own) in enumerate(zip(ensembles, beads, strict=True)):
         xyz = clustering.positions(one, executor, one.thinned(_MEAN_STRUCTURES), own[marks])
-        mean = np.array([sum(map(pdist, chain))[kept] / len(chain) for chain in xyz])
+        mean = np.array([sum(map(pdist, chain)) / len(chain) for chain in xyz])[:, kept]
         usual = (np.bincount(kind, mean.mean(axis=0)) / np.bincount(kind))[kind]
         means += list(mean / usual)
         draws = one.thinned(max(structures // len(ensembles), 1))

@@ -76,16 +76,21 @@ def distance(run: str, loci: tuple[str, ...], bedpe: str | None, **options: Any)
     return _rows(result.expand_dims("pair"), "pair")
 
 
-@_tabular(region_option, _resolution, structures_option(400))
-def distance_map(**options: Any) -> "DataFrame":
+@_options.logging_options
+@analyse.command()
+@_options.run_argument
+@region_option
+@_resolution
+@structures_option(400)
+@_results.output_option
+@_options.force_option
+@_options.cluster_options
+def distance_map(output: str | None, force: bool, **options: Any) -> None:
     """Mean and SD of the distance of every pair of loci."""
-    import numpy as np
-    import pandas as pd
+    from gwchrom.analysis.files import write_map
 
-    result = _analysis().distance_map(**options)
-    pairs = dict(zip(("bin1", "bin2"), np.triu_indices(result.sizes["bin1"], 1), strict=True))
-    columns = {name: result[name] for name in (*result.coords, *result.data_vars)}
-    return pd.DataFrame({k: v.values[tuple(pairs[d] for d in v.dims)] for k, v in columns.items()})
+    with _results.destination(output, force) as file:
+        write_map(_analysis().distance_map(**options), file)
 
 
 @_options.logging_options

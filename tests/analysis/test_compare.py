@@ -45,7 +45,8 @@ def test_a_compacted_domain_is_found(run, replicates, matched):
 def test_scale_swelling_and_lost_contrast_are_not_differences(run, replicates):
     a = [run(seed) for seed in range(replicates)]
     b = [run(seed + 10, scale=3, contrast=0.6, blur=15) for seed in range(replicates)]
-    assert len(called(compare(a, b, structures=16))) <= 0.02 * N
+    result = compare(a, b, structures=16)
+    assert len(called(result)) <= 0.02 * N and "times as loose" in result.loci.warnings[0]
 
 
 def test_runs_of_one_map_are_not_replicates(run):
