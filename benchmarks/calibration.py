@@ -4,7 +4,6 @@ Counts fix no unit of length, so each ensemble is first rescaled by one factor. 
 run is given the true biases; otherwise it balances the map, as a default run does.
 """
 
-import h5py
 import numpy as np
 from harness import arguments, sample, show
 
@@ -12,9 +11,9 @@ import gwchrom
 
 SEEDS = (1, 2, 3)
 CASES = {
-    "weight1-known": ("--weight", 1, "--clr-weight-name", "truth"),
+    "weight1-known": ("--weight", 1, "--clr-weight-name", "true_weight"),
     "weight1": ("--weight", 1),
-    "auto-known": ("--clr-weight-name", "truth"),
+    "auto-known": ("--clr-weight-name", "true_weight"),
     "auto": (),
 }
 
@@ -23,8 +22,6 @@ def simulated(path, seed):
     truth = gwchrom.simulate(
         path, kind="structure", chromosomes="8M,6M,5M,4M", resolution=200_000, seed=seed, force=True
     )
-    with h5py.File(path, "r+") as file:
-        file["bins/truth"] = 1 / truth.bins["bias"].to_numpy()
     return truth.positions
 
 

@@ -19,6 +19,7 @@ LANES = 8
 
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTEGERS = ir.VectorType(ir.IntType(32), LANES)
+_ROOT_HALF = 0x3F3504F3  # the bits of sqrt(1/2)
 
 
 class _VectorType(types.Type):
@@ -96,10 +97,17 @@ def _integers(value: int) -> Any:
     return ir.Constant(_INTEGERS, [value] * LANES)
 
 
+def _bits_above_root_half(builder: Any, x: Any) -> Any:
+    return builder.sub(builder.bitcast(x, _INTEGERS), _integers(_ROOT_HALF))
+
+
 def _emit_exponent(builder: Any, x: Any) -> Any:
-    root_half = 0x3F3504F3
-    shifted = builder.sub(builder.bitcast(x, _INTEGERS), _integers(root_half))
-    return builder.sitofp(builder.ashr(shifted, _integers(23)), _FLOATS)
+    return builder.sitofp(builder.ashr(_bits_above_root_half(builder, x), _integers(23)), _FLOATS)
+
+
+def _emit_mantissa(builder: Any, x: Any) -> Any:
+    fraction = builder.and_(_bits_above_root_half(builder, x), _integers((1 << 23) - 1))
+    return builder.bitcast(builder.add(fraction, _integers(_ROOT_HALF)), _FLOATS)
 
 
 def _emit_power_of_two(builder: Any, x: Any) -> Any:
@@ -116,7 +124,8 @@ odds = _binary(lambda b, x, y: _shuffle(b, x, y, range(1, 2 * LANES, 2)))
 zip_low = _binary(lambda b, x, y: _shuffle(b, x, y, [0, 8, 1, 9, 2, 10, 3, 11]))
 zip_high = _binary(lambda b, x, y: _shuffle(b, x, y, [4, 12, 5, 13, 6, 14, 7, 15]))
 _round = _unary(_llvm("rint"))
-_exponent = _unary(_emit_exponent)  # the n for which x / 2^n lies in [sqrt(1/2), sqrt(2))
+# x = mantissa * 2^exponent, with the mantissa in [sqrt(1/2), sqrt(2))
+_exponent, _mantissa = _unary(_emit_exponent), _unary(_emit_mantissa)
 _power_of_two = _unary(_emit_power_of_two)
 
 
@@ -172,8 +181,7 @@ def add_to(array: Any, index: int, value: Any) -> None:
 @inlined
 def log(x: Any) -> Any:
     """Natural logarithm of positive numbers, by the series of 2 artanh((m - 1) / (m + 1))."""
-    exponent = _exponent(x)
-    mantissa = x * _power_of_two(0 - exponent)
+    exponent, mantissa = _exponent(x), _mantissa(x)
     t = (mantissa - 1) / (mantissa + 1)
     t2 = t * t
     return t * (2 + t2 * (2 / 3 + t2 * (2 / 5 + t2 * (2 / 7)))) + exponent * 0.6931471805599453

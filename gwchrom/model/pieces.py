@@ -78,8 +78,7 @@ def held_piece(model: Model, weights: Weights, beads: Beads, *, coupled: bool) -
     inside = (np.maximum(centre - reach + 1, first) >= start) & (
         np.minimum(centre + reach, last) <= stop
     )
-    turns = coupled | (reach < last - first)  # the top hat only shifts the chromosome
-    return _allow(piece, inside & turns)
+    return _allow(piece, inside & (reach < last - first))  # the top hat would only shift it
 
 
 def _reach(piece: Piece) -> np.ndarray:

@@ -42,11 +42,12 @@ def write_map(
         raise InputError(
             f"Cannot write in {path.parent} ({error.strerror}). Choose another folder."
         ) from None
+    bias = truth.bins["bias"]
     with scratch:
         partial = Path(scratch.name) / "map"
         cooler.create_cooler(
             f"{partial}::{group}",
-            truth.bins[_COORDINATES],
+            truth.bins[_COORDINATES].assign(true_weight=1 / bias.where(bias > 0)),
             pixels,
             ordered=True,
             boundscheck=False,
