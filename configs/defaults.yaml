@@ -12,17 +12,24 @@ clr_weight_name:    # a column of weights; by default, biases come from the raw 
 ignore_diags: 1     # diagonals to drop, counting the main one
 
 # The model
-preset: default
+preset: default     # or mcmc5c, mcmc5c-original or chromstruct
 domains:            # a BED file; by default, domains are called from the map
 weight: auto        # the power of the likelihood, above 0 and at most 1
-alpha: 3.0          # counts fall as distance^-alpha
+alpha:              # counts fall as distance^-alpha; 3, or for the mcmc5c presets 2 or auto
 density: 0.012      # bp per nm^3, which sets the size of the nucleus
 nuclear_radius:     # nm; overrides the density
+
+# The papers' presets
+packing: 130        # both mcmc5c presets: bp per nm of fibre
+hops: 1000          # mcmc5c: the length of each chain's search for modes
+step_radius:        # mcmc5c-original: nm; by default, tuned
+tolerance: 1e-5     # chromstruct: the relative range of the score that ends cooling
+reuse:              # chromstruct: solutions of each first-level block, per 25 of the whole
 
 # Sampling
 chains: 4
 draws:              # per chain; by default, as many as it takes to mix
-max_sweeps: 12000   # the budget per chain, after warm-up
+max_sweeps:         # the budget per chain, after warm-up; 12000, or 1000000 for mcmc5c-original
 tune: 100           # sweeps of final warm-up
 decompose: true
 seed: 0

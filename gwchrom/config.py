@@ -15,7 +15,26 @@ from typing import Any
 
 from gwchrom.errors import InputError
 
-PRESETS = ("default",)
+_MCMC5C = ("mcmc5c", "mcmc5c-original")
+# Each preset's own defaults.
+PRESETS: dict[str, dict[str, Any]] = {
+    "default": {"alpha": 3.0, "max_sweeps": 12_000},
+    "mcmc5c": {"alpha": 2.0, "max_sweeps": 12_000},
+    "mcmc5c-original": {"alpha": 2.0, "max_sweeps": 1_000_000},
+    "chromstruct": {"draws": 50},
+}
+# The presets that a setting bears on, if not all do. The others refuse it.
+_APPLIES = {
+    **dict.fromkeys(("circular", "domains", "weight", "nuclear_radius", "decompose"), ("default",)),
+    **dict.fromkeys(("alpha", "density", "max_sweeps"), ("default", *_MCMC5C)),
+    "clr_weight_name": ("default", *_MCMC5C),
+    "tune": ("default", "mcmc5c"),
+    "packing": _MCMC5C,
+    "hops": ("mcmc5c",),
+    "step_radius": ("mcmc5c-original",),
+    "tolerance": ("chromstruct",),
+    "reuse": ("chromstruct",),
+}
 
 # A parser takes text or a Python value. It raises ValueError with what it would have accepted.
 Parser = Callable[[Any], Any]
@@ -69,6 +88,10 @@ def _weight(value: Any) -> float | str:
     if number is None or not 0 < float(number) <= 1:
         raise ValueError("Give 'auto', or a number above 0 and at most 1.")
     return float(number)
+
+
+def _alpha(value: Any) -> float | str:
+    return "auto" if str(value).strip().lower() == "auto" else _real(1, 8)(value)
 
 
 def _boolean(value: Any) -> bool:
@@ -155,7 +178,10 @@ class Settings:
         "Draws per chain. Without it, the run goes on until it has mixed or its budget ends.",
     )
     max_sweeps: int = _setting(
-        12_000, _whole(1, 10**8), "N", "The budget: sweeps per chain after warm-up."
+        None,
+        _whole(1, 10**8),
+        "N",
+        "The budget: sweeps per chain after warm-up.  [default: 12000; mcmc5c-original: 1000000]",
     )
     tune: int = _setting(100, _whole(0, 10**6), "N", "Sweeps of final warm-up.")
     weight: float | str = _setting(
@@ -164,12 +190,35 @@ class Settings:
         "auto|W",
         "The power of the likelihood, in (0, 1]. 'auto' chooses it on held-out pairs.",
     )
-    alpha: float = _setting(3.0, _real(1, 8), "X", "Counts fall as distance^-alpha.")
+    alpha: float | str = _setting(
+        None,
+        _alpha,
+        "X",
+        "Counts fall as distance^-alpha. The mcmc5c presets take 'auto'.  [default: 3; mcmc5c: 2]",
+    )
     density: float = _setting(
         0.012, _real(1e-6, 1), "X", "DNA in bp per nm^3, which sets the size of the nucleus."
     )
     nuclear_radius: float | None = _setting(
         None, _real(20, 1e6), "NM", "Radius of the nucleus in nm. Overrides the density."
+    )
+    packing: float = _setting(
+        130.0, _real(1, 1e4), "X", "mcmc5c presets: bp per nm of fibre, which sets the scale."
+    )
+    hops: int = _setting(
+        1000, _whole(0, 10**6), "N", "mcmc5c: the length of each chain's search for modes."
+    )
+    step_radius: float | None = _setting(
+        None, _real(1e-6, 1e6), "NM", "mcmc5c-original: the longest step. Without it, it is tuned."
+    )
+    tolerance: float = _setting(
+        1e-5, _real(1e-6, 1), "X", "chromstruct: cooling stops once the score varies this little."
+    )
+    reuse: int | None = _setting(
+        None,
+        _whole(1, 25),
+        "N",
+        "chromstruct: build every 25 solutions from N of each first-level block.",
     )
     decompose: bool = _setting(
         True, _boolean, None, "Sample chromosomes and domains as sub-chains."
@@ -179,6 +228,17 @@ class Settings:
     def __post_init__(self) -> None:
         for name in _FIELDS:
             object.__setattr__(self, name, parse_setting(name, getattr(self, name)))
+        for name, presets in _APPLIES.items():
+            if self.preset not in presets and getattr(self, name) != _FIELDS[name].default:
+                raise InputError(
+                    f"{name} has no meaning for the preset {self.preset}. "
+                    f"Leave it out, or choose the preset {' or '.join(presets)}."
+                )
+        if self.alpha == "auto" and self.preset not in _MCMC5C:
+            raise InputError("alpha can be 'auto' only for the mcmc5c presets. Give a number.")
+        for name, value in PRESETS[self.preset].items():
+            if getattr(self, name) is None:
+                object.__setattr__(self, name, value)
 
     @property
     def reading(self) -> dict[str, Any]:

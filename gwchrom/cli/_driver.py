@@ -45,7 +45,7 @@ def offer_resume(session: Session, run: str, options: dict[str, Any], *, force: 
 def conclude(run: "Run") -> int:
     """Print the verdict, and return the exit status."""
     click.echo(run.diagnostics.verdict)
-    if run.mixed:
+    if run.diagnostics.succeeded:
         logger.info("The ensemble is in %s.", run.path)
         return MIXED
     logger.info("The draws are stored. For details: %s", _line("diagnose", str(run.path)))

@@ -58,10 +58,12 @@ def diagnose(run: str, as_json: bool, **where: Any) -> int:
         echo_json(result.to_json())
     else:
         click.echo("\n\n".join(filter(None, _sections(result))))
-    return MIXED if result.mixed else NOT_MIXED
+    return MIXED if result.succeeded else NOT_MIXED
 
 
 def _sections(result: "Diagnostics") -> list[str]:
+    if result.annealed:
+        return [result.verdict]
     chromosomes = result.chromosomes
     chromosomes = chromosomes.assign(mixed=chromosomes["cis_mixed"] & chromosomes["trans_mixed"])
     sections = [

@@ -42,3 +42,24 @@ class Contacts:
     trans_share: float = 0  # of that depth
     count_unit: float = 1  # the stored value of one contact; not 1 for a normalised map
     supported_resolution: int | None = None  # the finest that the depth supports, if any does
+    # Only for 5C, where any pair that `tested` lacks is unmeasured. Both are like `pixels`.
+    tested: Callable[[], Iterator[Pixels]] | None = None  # the pairs of fragments in each count
+    variances: Callable[[], Iterator[Pixels]] | None = None  # if the table gives deviations
+
+    def matrix(
+        self, rows: np.ndarray, pixels: Callable[[], Iterator[Pixels]] | None = None
+    ) -> np.ndarray:
+        """The counts, or other pixels, as a symmetric array over rows that hold all of them."""
+        result = np.zeros((len(rows), len(rows)), np.float32)
+        for first, second, values in (pixels or self.pixels)():
+            result[np.searchsorted(rows, first), np.searchsorted(rows, second)] = values
+        return result + result.T
+
+    def exposures(self, rows: np.ndarray) -> np.ndarray:
+        """Beside `matrix`: how many measurements each count sums, and 0 if it is unmeasured."""
+        if self.tested:
+            return self.matrix(rows, self.tested)
+        span = np.searchsorted([span.stop for span in self.spans], rows, side="right")
+        apart = np.abs(np.subtract.outer(rows, rows, dtype=np.int32))
+        in_band = (apart >= self.ignore_diags) & (apart <= (self.max_separation or np.inf))
+        return np.where(span[:, None] == span, in_band, self.has_trans).astype(np.float32)

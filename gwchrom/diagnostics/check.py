@@ -36,8 +36,10 @@ def diagnose(store: Store, executor: Executor | None = None, *, quick: bool = Fa
     stats = {name: values[:, :draws] for name, values in store.read_stats().items()}
     strata = summaries.by_stratum(pairs, snapshots)
     chromosomes = summaries.by_chromosome(genome, pairs, stats)
+    annealed = bool(store.attributes().get("annealed"))
     return Diagnostics(
-        mixed=enough and len(pairs) > 0 and not pairs["failing"].any(),
+        annealed=annealed,
+        mixed=enough and not annealed and len(pairs) > 0 and not pairs["failing"].any(),
         chains=store.chains,
         draws=draws,
         unmixed=tuple(genome.nodes["region"].iloc[unmixed]),

@@ -15,6 +15,7 @@ MIN_DRAWS = 50
 RHAT_LIMIT = 1.04  # for every pair that is checked
 TARGET_ESS = 600
 DIVERGENCE_LIMIT = 0.01
+CHAIN_GAP = 0.1  # MCMC5C's own rule
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,6 @@ from gwchrom.store import StoreWriter, plain
 
 _NAMED = 8  # regions that the verdict lists in full
 _STUCK_RHAT = 1.2  # above this, ESS no longer says how fast the chains move
-_CHAIN_GAP = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,15 +28,26 @@ class Diagnostics:
     chromosomes: pd.DataFrame
     nodes: pd.DataFrame | None  # None if a quick check failed before it reached the domains
     sampler: dict[str, float]  # mean acceptance rates, and the share of draws that diverged
+    annealed: bool = False  # then the draws are solutions of a score, and never `mixed`
 
     @property
     def ten_percent_rule(self) -> bool:
         """Whether MCMC5C's own test passes in every stratum. It has no part in `mixed`."""
-        return len(self.strata) > 0 and bool((self.strata["chain_gap"] <= _CHAIN_GAP).all())
+        return len(self.strata) > 0 and bool((self.strata["chain_gap"] <= criteria.CHAIN_GAP).all())
+
+    @property
+    def succeeded(self) -> bool:
+        """Whether the run has what its method promises. This decides the exit status."""
+        return self.mixed or (self.annealed and self.draws > 0)
 
     @property
     def verdict(self) -> str:
         """A few lines of plain words. The first says whether the run has mixed."""
+        if self.annealed:
+            return (
+                f"Annealed: {self.chains * self.draws:,} solutions. They are not draws from a "
+                "posterior, so no mixing is claimed."
+            )
         size = f"{self.chains} chain{'s' * (self.chains != 1)} x {self.draws:,} draws"
         figures = f"worst R-hat {self.rhat:.3f}, effective sample size {self.ess:,.0f}"
         if self.mixed:
@@ -81,7 +91,8 @@ class Diagnostics:
 
     def _summary(self) -> dict[str, Any]:
         names = ("mixed", "verdict", "chains", "draws", "draws_needed", "rhat", "ess", "unmixed")
-        return {name: getattr(self, name) for name in (*names, "ten_percent_rule", "sampler")}
+        extras = ("ten_percent_rule", "sampler", "annealed")
+        return {name: getattr(self, name) for name in (*names, *extras)}
 
     def _tables(self) -> dict[str, pd.DataFrame]:
         tables = {"strata": self.strata, "chromosomes": self.chromosomes, "nodes": self.nodes}

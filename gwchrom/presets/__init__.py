@@ -8,6 +8,9 @@ from gwchrom.scheduling.method import Method
 # Imported on first use, so that a run loads no other preset's kernels.
 _METHODS = {
     "default": ("scheduling.default", "DefaultMethod"),
+    "mcmc5c": ("presets.mcmc5c.tempered", "Tempered"),
+    "mcmc5c-original": ("presets.mcmc5c.original", "Original"),
+    "chromstruct": ("presets.chromstruct.method", "ChromStruct"),
 }
 
 

@@ -29,8 +29,8 @@ class DefaultMethod(Method[Model, Plan]):
     model_type, plan_type = Model, Plan
     _built: tuple[object, Engine] | None = None
 
-    @staticmethod
-    def prepare(contacts: Contacts, settings: Settings) -> Prepared:
+    @classmethod
+    def prepare(cls, contacts: Contacts, settings: Settings) -> Prepared:
         data = multiscale(contacts)
         tree = domain_tree(contacts, data, Path(settings.domains) if settings.domains else None)
         scale = {name: getattr(settings, name) for name in ("alpha", "density", "nuclear_radius")}

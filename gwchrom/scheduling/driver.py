@@ -35,6 +35,7 @@ class Driver:
         self._progress.update("diagnosing", 0, 1)
         result = diagnose(self._store, self._executor)
         result.save(self._writer)
+        tasks.drop_checkpoints(self._store, before=self._plan.round)
         self._writer.update(state="finished")
         return result
 
@@ -44,9 +45,7 @@ class Driver:
             self._writer.update(plan=plan.to_json(), state=plan.stage)
         else:
             self._writer.commit(draws, plan=plan.to_json())
-        for round in range(self._plan.round, plan.round):
-            for chain in range(self._store.chains):
-                self._store.delete_checkpoint(tasks.checkpoint_name(chain, round))
+        tasks.drop_checkpoints(self._store, before=plan.round)
         self._plan = plan
 
     def _sample(self) -> None:

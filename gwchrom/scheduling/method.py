@@ -42,9 +42,9 @@ class Method(ABC, Generic[M, P]):
         self.settings, self.executor, self.progress = settings, executor, progress
         self.shared_model = executor.share(model)
 
-    @staticmethod
+    @classmethod
     @abstractmethod
-    def prepare(contacts: Contacts, settings: Settings) -> Prepared:
+    def prepare(cls, contacts: Contacts, settings: Settings) -> Prepared:
         """All that a run needs from its input."""
 
     def warm_up(self, plan: P) -> P:

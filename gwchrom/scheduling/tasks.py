@@ -4,6 +4,7 @@ A round reads the chain's checkpoint and writes the next. Its random streams are
 chain, round, sweep and node, so the draws do not depend on where, or how batched, it runs.
 """
 
+import re
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -72,6 +73,13 @@ class Engine(NamedTuple):
 
 def checkpoint_name(chain: int, round: int) -> str:
     return f"chain-{chain}-round-{round}"
+
+
+def drop_checkpoints(store: Store, *, before: int) -> None:
+    """By listing, since a kill or a task that ran twice can leave one of any earlier round."""
+    for name in store.checkpoints():
+        if (found := re.fullmatch(r"chain-\d+-round-(\d+)", name)) and int(found[1]) < before:
+            store.delete_checkpoint(name)
 
 
 def begin(model: Model, job: Job, chromosomes: list[np.ndarray]) -> None:
