@@ -66,3 +66,18 @@ class Counted:
 
 def weigh(counted):
     return len(counted.ballast)
+
+
+class Bulk:
+    """Dask takes it for `size` bytes, but it costs nothing to send."""
+
+    def __init__(self, size):
+        self.size = size
+
+    def __sizeof__(self):
+        return self.size
+
+
+def stand_in(seconds, size, *inputs):
+    time.sleep(seconds)
+    return Bulk(size)

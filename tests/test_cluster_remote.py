@@ -1,59 +1,26 @@
 """A scheduler and workers in processes of their own, on loopback."""
 
-import json
 import logging
-import os
 import shutil
 import signal
 import socket
-import subprocess
-import sys
+from contextlib import closing
 from pathlib import Path
 
 import cluster_tasks as tasks
 import pytest
 from cluster_tasks import until
 from distributed import Client
+from services import Cluster
 
 import gwchrom
 from gwchrom.cluster import connect, remote
 from gwchrom.errors import ClusterError, InputError
 
-LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-
-
-class Cluster:
-    def __init__(self, folder):
-        self.folder, self.file, self.processes = folder, folder / "scheduler.json", []
-        self.scheduler = self.start(
-            "scheduler", "--port", "0", DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES="1"
-        )
-        until(lambda: self.file.exists() and self.file.read_text().endswith("}"))
-        self.address = json.loads(self.file.read_text())["address"]
-
-    def start(self, role, *options, **variables):
-        command = [sys.executable, "-m", f"distributed.cli.dask_{role}", *LOOPBACK, *options]
-        process = subprocess.Popen(
-            [*command, "--scheduler-file", self.file],
-            env=os.environ | {"PYTHONPATH": str(Path(__file__).parent)} | variables,
-            cwd=self.folder,
-            stderr=subprocess.DEVNULL,
-        )
-        self.processes.append(process)
-        return process
-
-    def worker(self, **variables):
-        return self.start("worker", "--no-nanny", "--nthreads", "1", **variables)
-
-    def close(self):
-        for process in self.processes:
-            process.kill()
-            process.wait()
-
 
 @pytest.fixture
 def cluster(tmp_path):
-    cluster = Cluster(tmp_path)
+    cluster = Cluster(tmp_path, DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES="1")
     yield cluster
     cluster.close()
 
@@ -84,6 +51,18 @@ def test_work_and_shared_values_survive_the_loss_of_workers(cluster, tmp_path, c
         cluster.worker()
         with pytest.raises(ClusterError, match="2 workers in a row died"):
             executor.submit(tasks.die).result()
+
+
+def test_tasks_with_one_input_spread_without_being_stolen(tmp_path):
+    with closing(Cluster(tmp_path, DASK_DISTRIBUTED__SCHEDULER__WORK_STEALING="False")) as cluster:
+        workers = {cluster.worker().pid for _ in range(2)}
+        with connect(scheduler=cluster.address) as executor:
+            until(lambda: executor.cores() == 2)
+            gate = executor.submit(tmp_path.joinpath, "gate")
+            held = [executor.submit(tasks.hold, gate) for _ in workers]
+            until(lambda: len(list(tmp_path.glob("gate.*"))) == 2)
+            (tmp_path / "gate").touch()
+            assert {task.result() for task in held} == workers
 
 
 def test_a_users_client_is_left_open_and_clean(cluster, tmp_path):

@@ -2,78 +2,53 @@
 
 import json
 import os
-import shutil
 import signal
 import stat
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import cluster_tasks as tasks
 import psutil
 import pytest
-import yaml
 from cluster_tasks import until
 from distributed import Client, Security
+from services import (
+    ROOT,
+    await_no_jobs,
+    import_path,
+    jobs,
+    needs_slurm,
+    output,
+    slurm_server,
+    write_cluster_file,
+)
 
 from gwchrom.cluster import connect, fleet, jobqueue, submit_driver
 from gwchrom.errors import ClusterError, InputError
 
-ROOT = Path(__file__).parents[1]
-pytestmark = pytest.mark.skipif(
-    not shutil.which("slurmctld", path=os.environ["PATH"] + ":/usr/sbin") or os.geteuid() != 0,
-    reason="needs root, and Slurm's daemons from `.ci/slurm install`",
-)
-
-
-def output(*command):
-    return subprocess.run(command, capture_output=True, text=True, timeout=60).stdout.split()
-
-
-def jobs():
-    return output("squeue", "--noheader", "--format=%i", "--states=pending,running")
-
-
-def is_job(process, folder):
-    return process.info["cwd"] == str(folder) and process.pid != os.getpid()
+pytestmark = needs_slurm
 
 
 @pytest.fixture(scope="module")
 def slurm(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("slurm")
-    with (folder / "log").open("w") as log, pytest.MonkeyPatch.context() as patch:
-        server = subprocess.Popen([ROOT / ".ci/slurm", "serve", folder], stdout=log, stderr=log)
-        patch.setenv("SLURM_CONF", str(folder / "slurm.conf"))
-        try:
-            until((folder / "slurmd.pid").exists)
-            until(lambda: output("sinfo", "--noheader", "--format=%t") == ["idle"])
-            yield
-        finally:
-            server.terminate()
-            server.wait(60)
+    with slurm_server(tmp_path_factory.mktemp("slurm")):
+        yield
 
 
 @pytest.fixture
 def cluster_file(slurm, tmp_path, monkeypatch):
-    """Writes deploy/'s Slurm file, cut down to size; afterwards nothing may be left behind."""
+    """Writes a cluster file; afterwards nothing may be left behind."""
     folder = tmp_path / "my run"
     folder.mkdir()
     monkeypatch.chdir(folder)
-    monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests"))
+    monkeypatch.setenv("PYTHONPATH", import_path())
     monkeypatch.setattr(fleet, "TICK_SECONDS", 0.1)
     monkeypatch.setattr(fleet, "QUEUE_SECONDS", 0.2)
-
-    def write(**changes):
-        spec = yaml.safe_load((ROOT / "deploy/jobqueue/slurm.yaml").read_text())
-        spec |= {"jobs": 1, "cores": 1, "processes": 1, "memory": "1GB", "nanny": False}
-        spec |= {"host": "127.0.0.1", "worker_extra_args": ["--host", "127.0.0.1"]}
-        (folder / "cluster.yaml").write_text(yaml.safe_dump(spec | changes))
-        return folder / "cluster.yaml"
-
-    yield write
+    yield partial(write_cluster_file, folder)
     assert not list(folder.glob("*.pem"))
-    until(lambda: not jobs(), seconds=10)
-    until(lambda: not [p for p in psutil.process_iter(["cwd"]) if is_job(p, folder)], seconds=30)
+    await_no_jobs(folder)
 
 
 def test_workers_use_tls_and_a_cancelled_job_is_replaced(cluster_file, tmp_path):

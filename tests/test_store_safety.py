@@ -11,6 +11,7 @@ import uuid
 
 import numpy as np
 import pytest
+from services import S3_SECRET, s3_server
 from stored_runs import new_store, stored, write_segments
 
 from gwchrom.errors import InputError
@@ -28,7 +29,6 @@ from gwchrom.store import (
 
 XYZ = np.random.default_rng(0).normal(size=(1, 50, 70, 3)).astype("f4")
 STATS = {"lp": np.ones((1, 50, 2))}
-SECRET = "dummy-secret-key"
 
 
 @pytest.fixture
@@ -174,32 +174,8 @@ def test_a_driver_that_lost_its_lease_changes_nothing(path):
 
 @pytest.fixture(scope="module")
 def s3(tmp_path_factory):
-    import s3fs
-    from moto.server import ThreadedMotoServer
-
-    server = ThreadedMotoServer(ip_address="127.0.0.1", port=0, verbose=False)
-    server.start()
-    absent = str(tmp_path_factory.mktemp("aws") / "absent")
-    with pytest.MonkeyPatch.context() as patch:
-        for name, value in {
-            "AWS_ENDPOINT_URL": f"http://127.0.0.1:{server.get_host_and_port()[1]}",
-            "AWS_ACCESS_KEY_ID": "dummy",
-            "AWS_SECRET_ACCESS_KEY": SECRET,
-            "AWS_DEFAULT_REGION": "us-east-1",
-            "AWS_EC2_METADATA_DISABLED": "true",
-            "AWS_CONFIG_FILE": absent,
-            "AWS_SHARED_CREDENTIALS_FILE": absent,
-            "no_proxy": "127.0.0.1",
-        }.items():
-            patch.setenv(name, value)
-        for name in ("AWS_PROFILE", "AWS_SESSION_TOKEN", "AWS_ENDPOINT_URL_S3"):
-            patch.delenv(name, raising=False)
-        s3fs.S3FileSystem.clear_instance_cache()
-        client = s3fs.S3FileSystem(use_listings_cache=False)
-        client.mkdir("runs")
+    with s3_server(tmp_path_factory.mktemp("aws")) as client:
         yield client
-        s3fs.S3FileSystem.clear_instance_cache()
-    server.stop()
 
 
 def test_a_run_on_s3(s3, short_lease):
@@ -220,7 +196,7 @@ def test_a_run_on_s3(s3, short_lease):
     np.testing.assert_array_equal(store.read_positions(bins=[69, 3]), XYZ[:, :, [69, 3]])
     assert (store.checkpoints(), store.read_checkpoint("chain/0")) == (["chain/0"], {"x": 1})
     assert not store.has_checkpoint("chain")
-    assert not any(SECRET.encode() in data for data in s3.cat(s3.find("runs")).values())
+    assert not any(S3_SECRET.encode() in data for data in s3.cat(s3.find("runs")).values())
 
     s3.pipe_file("runs/a/run.zarr/notes.txt", b"mine")
     with pytest.raises(InputError, match=r"notes\.txt"):

@@ -16,6 +16,7 @@ from distributed import Client, KilledWorker
 from distributed.protocol.pickle import dumps
 
 from gwchrom.cluster import worker
+from gwchrom.cluster.placement import PREFIX
 from gwchrom.errors import ClusterError
 from gwchrom.executor import Future
 
@@ -65,8 +66,7 @@ class DaskExecutor(ABC):
         self._loop = client.loop.asyncio_loop  # type: ignore[union-attr]
         self._address = client.scheduler.address  # type: ignore[union-attr]
         self._run = f"{client.id}/{uuid.uuid4().hex}"
-        # In a single group, every task goes through the scheduler's one priority queue.
-        self._group = f"gwchrom-{uuid.uuid4().hex}"
+        self._token = uuid.uuid4().hex
         self._counter = itertools.count()
         self._checks: list[Shared] = []
         self._tasks: weakref.WeakSet[Task] = weakref.WeakSet()
@@ -78,13 +78,15 @@ class DaskExecutor(ABC):
         needs: set[Shared] = set()
         inputs: list[distributed.Future] = []
         call = dumps((function, _pack(list(args), needs, inputs)))
+        # The scheduler learns how long tasks take by the name in their keys.
+        name = getattr(function, "__name__", "task")
         future = self._client.submit(
             worker.execute,
             self._run,
             [check.ticket for check in self._checks],
             call,
             *inputs,
-            key=(self._group, next(self._counter)),
+            key=(f"{PREFIX}{name}-{self._token}", next(self._counter)),
             priority=priority,
         )
         # add_done_callback would keep a dropped future alive, and costs a thread switch.

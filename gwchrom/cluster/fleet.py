@@ -94,8 +94,9 @@ class Fleet:
                     listed = member.job.job_id.partition(".")[0] in live
                     member.unlisted = 0 if listed else member.unlisted + 1
         for name, member in absent.items():
-            # Twice, because some queues are slow to list a new job.
-            if member.unlisted >= 2 or now - (member.last_seen or now) > RESTART_SECONDS:
+            # A job that never ran must be missed twice: some queues are slow to list a new one.
+            ended = member.unlisted >= (2 if member.last_seen is None else 1)
+            if ended or now - (member.last_seen or now) > RESTART_SECONDS:
                 logger.warning("Job %s has ended or lost its workers.", member.job.job_id)
                 self._stillborn += member.last_seen is None
                 await self._cancel(name)

@@ -4,7 +4,6 @@ import asyncio
 import logging
 import signal
 import socket
-import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -16,6 +15,7 @@ from distributed import Client, Scheduler, Security
 from distributed.utils import LoopRunner, silence_logging_cmgr, sync
 
 from gwchrom.cluster.fleet import Fleet
+from gwchrom.cluster.keys import key_file
 from gwchrom.cluster.local import SchedulerWithoutHttp
 from gwchrom.cluster.remote import RemoteExecutor
 from gwchrom.cluster.spec import ClusterSpec, read_spec
@@ -35,7 +35,7 @@ def jobqueue_executor(path: str | Path) -> Iterator[RemoteExecutor]:
     with ExitStack() as stack:
         stack.enter_context(_unwind_on_signals())
         stack.enter_context(silence_logging_cmgr(logging.CRITICAL))
-        key_file = stack.enter_context(_key_file(spec, security))
+        key = stack.enter_context(key_file(spec, security))
         runner = LoopRunner()
         runner.start()
         stack.callback(runner.stop)
@@ -46,7 +46,7 @@ def jobqueue_executor(path: str | Path) -> Iterator[RemoteExecutor]:
             scheduler.address, loop=runner.loop, security=security, set_as_default=False
         )
         stack.callback(client.close)
-        fleet = Fleet(spec, scheduler, key_file)
+        fleet = Fleet(spec, scheduler, key)
         stack.callback(sync, runner.loop, fleet.close)
         executor = RemoteExecutor(client)
         stack.callback(executor.close)
@@ -81,26 +81,6 @@ async def _start_scheduler(spec: ClusterSpec, security: Security) -> Scheduler:
             f"Cannot listen on {host or interface} ({error.__cause__ or error}). "
             f"Set 'interface' or 'host' in {spec.path} to one that compute nodes can reach."
         ) from error
-
-
-@contextmanager
-def _key_file(spec: ClusterSpec, security: Any) -> Iterator[Path]:
-    """The run's key and self-signed certificate, readable by their owner alone."""
-    with ExitStack() as stack:
-        try:
-            file = stack.enter_context(
-                tempfile.NamedTemporaryFile(
-                    "w", prefix=".gwchrom-", suffix=".pem", dir=spec.key_folder
-                )
-            )
-            file.write(security.tls_worker_key + security.tls_worker_cert)
-            file.flush()
-        except OSError as error:
-            raise InputError(
-                f"Cannot write the run's TLS key in {spec.key_folder} ({error.strerror}). "
-                f"Set 'shared_temp_directory' in {spec.path} to a folder that workers can read."
-            ) from error
-        yield Path(file.name)
 
 
 @contextmanager

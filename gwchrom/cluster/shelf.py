@@ -10,6 +10,7 @@ from distributed import Scheduler, SchedulerPlugin
 from distributed.protocol.pickle import dumps
 
 from gwchrom.cluster import worker
+from gwchrom.cluster.placement import place_tasks
 
 
 class Shelf(SchedulerPlugin):
@@ -21,6 +22,7 @@ class Shelf(SchedulerPlugin):
     async def start(self, scheduler: Scheduler) -> None:
         self._scheduler = scheduler
         self._runs: dict[str, dict[str, Any]] = {}  # values stay serialised
+        place_tasks(scheduler)
         scheduler.handlers.update(
             gwchrom_put=self._put,
             gwchrom_fetch=self._fetch,

@@ -4,7 +4,9 @@ import copy
 import os
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import closing, suppress
 from datetime import UTC, datetime
+from itertools import product
 from typing import Any, Self
 
 import numpy as np
@@ -39,8 +41,10 @@ class StoreWriter:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *exception: object) -> None:
-        self.close()
+    def __exit__(self, failure: type[BaseException] | None, *details: object) -> None:
+        with closing(self), suppress(StorageError):  # litter is no reason to fail a finished run
+            if failure is None:
+                self._tidy()
 
     def close(self) -> None:
         self._lock.release()
@@ -124,12 +128,19 @@ class StoreWriter:
             write_node(self._files, path, self._manifest.nodes[path])
 
     def recover(self) -> None:
-        """Finish what a killed driver left: lagging metadata, and half-written files."""
-        leftovers = [
-            key for key, _ in self._files.walk() if final_name(key) not in (key, schema.LEASE)
-        ]
-        self._files.delete(leftovers)
+        """Finish what a killed driver left: lagging metadata, and files that nothing will read."""
+        self._tidy()
         self._mirror()
+
+    def _tidy(self) -> None:
+        """Delete what killed or repeated tasks left: half-written files, and spent statistics."""
+        self._lock.check()
+        slots = product(range(self.store.chains), range(self.segments))
+        spent = {stats.staged_key(*slot) for slot in slots}
+        keys = [key for key, _ in self._files.walk()]
+        self._files.delete(
+            [key for key in keys if key in spent or final_name(key) not in (key, schema.LEASE)]
+        )
 
     def write_table(
         self,

@@ -1,0 +1,14 @@
+"""`gwchrom`, with the trap and a chosen size of crew: python -m faults.driver CREW_WORK ARGS."""
+
+import signal
+import sys
+
+from faults import trap
+from gwchrom.cli import main
+from gwchrom.scheduling import plan
+
+if __name__ == "__main__":
+    trap.dask_setup()
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background shell ignores it
+    plan.CREW_WORK = int(sys.argv[1]) or plan.CREW_WORK
+    sys.exit(main(sys.argv[2:]))
