@@ -8,6 +8,8 @@ from scipy.special import gammaln
 from gwchrom.model.genome import FAR, STRATA, TRANS, Model
 
 FEWEST_PAIRS = 30  # a stratum with fewer held-out pairs cannot choose a weight
+# Beads of different chromosomes come close more often than their blocks' moments say.
+_CHANCE_ENCOUNTERS = 1.3
 _DISPERSIONS = np.geomspace(0.25, 256, 31)
 
 
@@ -80,9 +82,7 @@ def excess(model: Model, moments: np.ndarray) -> dict[str, tuple[float, float]]:
     stratum, log_separation = model.stratum[pairs], np.log(np.maximum(model.separation[pairs], 1))
     predicted = _mean_power(moments, model.alpha) * model.exposure[pairs]
     observed = model.count[pairs].astype(float)
-    # Plain totals would all but ignore the first diagonal, where the ensemble is loosest.
-    emphasis = np.where(stratum < FAR, np.exp(-log_separation / 2), 1)
-    predicted, observed = predicted * emphasis, observed * emphasis
+    predicted[stratum == TRANS] *= _CHANCE_ENCOUNTERS
     groups = {"near": stratum < FAR, "far": stratum == FAR, "trans": stratum == TRANS}
     return {
         name: (

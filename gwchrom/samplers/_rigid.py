@@ -9,7 +9,15 @@ from gwchrom._jit import kernel
 from gwchrom.model._kernels import Pieces, energy, potential, unpack
 from gwchrom.samplers._geometry import centre, move, principal_axes, product, reflection, rotation
 from gwchrom.samplers._metropolis import accept, chance, jitter, tuned_step, tuned_stiffness
-from gwchrom.samplers._visits import EXCHANGED, EXCHANGES, LOOSEST, MIRRORED, PLACED, PLACEMENTS
+from gwchrom.samplers._visits import (
+    EXCHANGED,
+    EXCHANGES,
+    LOOSEST,
+    MIRRORED,
+    MIRRORS,
+    PLACED,
+    PLACEMENTS,
+)
 
 # The columns of a table of bodies: half-open ranges of all its nodes, its beads, and its blocks
 # among the compact nodes of the last coupling piece.
@@ -85,6 +93,7 @@ def exchange_and_mirror(
         mirror = reflection(axes[0, plane], axes[1, plane], axes[2, plane])
         middle = centre(positions, start, stop)
         move(positions, proposed, body[NODES], body[NODES + 1], mirror, middle, middle)
+        tally[chrom, MIRRORS] += 1
         tally[chrom, MIRRORED] += _offer(couplings, chrom, body, positions, proposed, now, rng)[1]
 
 

@@ -23,6 +23,7 @@ TALLIES = (
     "exchanged",
     "placements",
     "placed",
+    "mirrors",
     "mirrored",
     "energy",
 )
@@ -38,6 +39,7 @@ TALLIES = (
     EXCHANGED,
     PLACEMENTS,
     PLACED,
+    MIRRORS,
     MIRRORED,
     ENERGY,
 ) = range(len(TALLIES))

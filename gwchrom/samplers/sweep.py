@@ -133,9 +133,9 @@ def settle(root: Root, current: State, proposals: list[State], sweep: Sweep) -> 
     if sweep.score:
         state.tally[:, _visits.ENERGY] += _root_energy(root, state.xyz)
     shapes, scene, rng = np.hstack(offered), (root.couplings, root.bodies, state.xyz), sweep.rng(0)
-    for index in range(root.placements):
-        has_proposal = root.has_proposal & (index == 0)
-        _rigid.exchange_and_mirror(*scene, shapes, has_proposal, state.tally, rng)
+    if root.placements:
+        _rigid.exchange_and_mirror(*scene, shapes, root.has_proposal, state.tally, rng)
+    for _ in range(root.placements):
         _rigid.place(*scene, state.rigid_stiffness, state.step, sweep.rate, state.tally, rng)
     if root.held:
         root.held.make(state, sweep.rate, rng)

@@ -20,7 +20,9 @@ _LOWEST_CIS = (0.08, 0.04, 0.04)  # adjacent pairs are few, and hold the chain t
 _LOWEST_TRANS = 2.0  # summed over one block's partners
 _BLIND_RUNG = 2  # for a map too small to hold out enough pairs
 _BLIND_DISPERSION = 10.0
-_TOLERANCE = 0.03  # a correlation this much below the best, relatively, is not clearly worse
+# A correlation this much below the best, relatively, is not clearly worse. Trans pairs share a few
+# chromosomes' places, so their curve is noisier than their number suggests.
+_TOLERANCE = {"cis": 0.025, "trans": 0.06}
 _FEWEST_RUNGS, _MOST_RUNGS = 3, 14
 _NEAR_ONE = 1.3  # a weight within this factor of 1 is the top of the ladder
 
@@ -49,15 +51,17 @@ def climb(model: Model, rungs: list[Rung], weight: float | str) -> tuple[np.ndar
         done = bool(at_top[np.unique(model.stratum[model.exposure > 0])].all())
         return float(weight) * top if done else higher, done
     done = True
-    for strata in map(list, GROUPS.values()):
+    for group, members in GROUPS.items():
+        strata = list(members)
         levels, correlations, errors = curve(rungs, strata)
         if not len(levels):
             higher[strata] = lowest(model)[strata] * 2**_BLIND_RUNG
             continue
         best = correlations.argmax()
-        good = correlations[best] - max(_TOLERANCE * correlations[best], errors[best])
+        good = correlations[best] - max(_TOLERANCE[group] * correlations[best], errors[best])
         first = int((correlations >= good).argmax())
-        if (first == len(levels) - 1 or len(rungs) < _FEWEST_RUNGS) and not at_top[strata[-1]]:
+        rising = len(levels) < _FEWEST_RUNGS or _has_risen(correlations, errors)
+        if rising and not at_top[strata[-1]]:
             done = False
             continue
         # Between rungs, so that a near tie cannot send two seeds to weights a factor of two apart.
@@ -65,6 +69,12 @@ def climb(model: Model, rungs: list[Rung], weight: float | str) -> tuple[np.ndar
         level = np.exp(np.interp(good, correlations[between], np.log(levels[between])))
         higher[strata] = np.minimum(lowest(model) * level / lowest(model)[strata[-1]], top)[strata]
     return higher, done
+
+
+def _has_risen(correlations: np.ndarray, errors: np.ndarray) -> bool:
+    """Whether the last rung is better than all before it, by enough to try another."""
+    gain = correlations[-1] - correlations[:-1].max()
+    return bool(gain > max(_TOLERANCE["cis"] * correlations[-1], errors[-1]))
 
 
 def curve(rungs: list[Rung], strata: list[int]) -> np.ndarray:

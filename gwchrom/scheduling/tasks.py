@@ -158,7 +158,7 @@ def _statistics(tallies: np.ndarray) -> dict[str, np.ndarray]:
             "joint_acceptance": tally["joints_accepted"] / tally["joints"],
             "exchange_acceptance": tally["exchanged"] / tally["exchanges"],
             "placement_acceptance": tally["placed"] / tally["placements"],
-            "mirror_acceptance": tally["mirrored"] / tally["placements"],
+            "mirror_acceptance": tally["mirrored"] / tally["mirrors"],
             "step_size": tally["step_sizes"] / tally["trajectories"],
             "n_steps": tally["steps"],
             "lp": -tally["energy"],

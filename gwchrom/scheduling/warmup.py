@@ -20,12 +20,14 @@ from gwchrom.scheduling.plan import (
     STARTING,
     TUNING,
     Plan,
+    crews,
 )
 from gwchrom.scheduling.tasks import SETTLING_SWEEPS, Receipt
 
 RUNG_SWEEPS, BALANCE_SWEEPS = 40, 24
 _AMPLE_BEADS = 1000
-_FEWEST_EXCHANGES = 0.5  # below this acceptance, a chromosome is held
+# Below this acceptance a chromosome is held. That ends its running in parallel, if it could.
+_FEWEST_EXCHANGES, _FEWEST_PARALLEL_EXCHANGES = 0.7, 0.4
 _PROBES = 24  # per chromosome; four times as many join loci from anywhere
 _MOST_TILT, _USUAL_GAIN, _MOST_GAIN = 0.4, 0.5, 8.0
 _LATEST_FIRST_CHECK = 400  # draws per chain
@@ -67,7 +69,7 @@ def advance(model: Model, settings: Settings, plan: Plan, receipts: list[Receipt
     weights = _balanced(model, plan.weights, moments, settings.weight)
     if plan.stage == TUNING:
         return replace(_share_work(model, following, receipts), weights=weights, stage=SAMPLING)
-    schedule = _held(plan.schedule, receipts)
+    schedule = _held(model, plan.schedule, receipts)
     if plan.stage == BALANCING:
         return replace(following, weights=weights, schedule=schedule, stage=TUNING)
     rungs = [*plan.rungs, ladder.rung(weights.dispersion, heldout.score(model, moments))]
@@ -99,9 +101,10 @@ def _balanced(model: Model, weights: Weights, moments: np.ndarray, weight: float
     return replace(weights, tilt=float(tilt), cis_gain=float(gain))
 
 
-def _held(schedule: Schedule, receipts: list[Receipt]) -> Schedule:
+def _held(model: Model, schedule: Schedule, receipts: list[Receipt]) -> Schedule:
     tried, taken = (sum(r.tally[name] for r in receipts) for name in ("exchanges", "exchanged"))
-    refused = np.flatnonzero(taken < _FEWEST_EXCHANGES * tried).tolist()
+    fewest = _FEWEST_PARALLEL_EXCHANGES if len(crews(model)) > 1 else _FEWEST_EXCHANGES
+    refused = np.flatnonzero(taken < fewest * tried).tolist()
     return replace(schedule, held=tuple(sorted({*schedule.held, *refused})))
 
 
@@ -117,7 +120,7 @@ def _share_work(model: Model, plan: Plan, receipts: list[Receipt]) -> Plan:
     usual = max(float(np.median(np.repeat(own, model.beads))), 1.5 * plan.thinning)
     visits = np.clip(np.round(own / usual), 1, MOST_VISITS)
     extra = {int(node): int(n) - 1 for node, n in zip(model.roots, visits, strict=True)}
-    extra[0] = int(np.clip(np.round(between / usual), 1, MOST_PLACEMENTS)) - 1
+    extra[0] = int(np.clip(between // max(usual, np.quantile(own, 0.9)), 1, MOST_PLACEMENTS)) - 1
     schedule = replace(plan.schedule, extra={node: n for node, n in extra.items() if n})
     goal = TARGET_ESS * usual / (plan.thinning * len(receipts))
     return replace(plan, schedule=schedule, goal=int(min(goal, _LATEST_FIRST_CHECK)))
