@@ -1,7 +1,7 @@
-"""Do domain boundaries leave a mark? A region is sampled with and without them, and with them moved.
+"""Do domain boundaries leave a mark? A region is sampled with them, without, and with them moved.
 
 Each run is compared with the first: the root mean square of the log ratio of mean distances, for
-pairs that cross a boundary and for those that do not. A new seed sets the scale of such differences.
+pairs that cross a boundary and for those that do not. New seeds set the scale of such differences.
 """
 
 import numpy as np

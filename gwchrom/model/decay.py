@@ -39,7 +39,7 @@ class Decay:
         return cls(x, y, float(np.exp(excess)))
 
     def contact(self, separation: np.ndarray | float) -> np.ndarray:
-        """The curve without the adjacent excess. Below its first point it goes as 1 / separation."""
+        """The curve without the adjacent excess; 1 / separation below its first point."""
         x = np.log(separation)
         below = np.maximum(self.log_separation[0] - x, 0)
         return np.exp(np.interp(x, self.log_separation, self.log_contact) + below)

@@ -75,7 +75,7 @@ class MoveList:
 
 
 def _joints(model: Model, domain: int, *, free: bool) -> list[tuple[int, int, int, int]]:
-    """Each as (start, stop, hinge, other hinge): crankshafts where both ends are held, or pivots."""
+    """Each as (start, stop, hinge, other hinge): a crankshaft if both ends are held, or a pivot."""
     chrom, start, stop = beads_of(model, domain)
     first, last = (start, stop) if free else model.layout.beads(chrom)
     children = [beads_of(model, child)[1:] for child in model.children(domain)]

@@ -61,7 +61,8 @@ def climb(model: Model, rungs: list[Rung], weight: float | str) -> tuple[np.ndar
         good = correlations[best] - max(_TOLERANCE[group] * correlations[best], errors[best])
         first = int((correlations >= good).argmax())
         rising = len(levels) < _FEWEST_RUNGS or _has_risen(correlations, errors)
-        if rising and not at_top[strata[-1]]:
+        has_stopped = len(levels) < len(rungs) or at_top[strata[-1]]
+        if rising and not has_stopped:
             done = False
             continue
         # Between rungs, so that a near tie cannot send two seeds to weights a factor of two apart.
