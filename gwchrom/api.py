@@ -83,7 +83,7 @@ def sample(
     Parameters
     ----------
     uri
-        A .cool, .mcool or .hic file, or a cooler URI.
+        A .cool, .mcool or .hic file, a cooler URI, or a 5C table.
     output
         The store to make: a path or an s3:// URL.
     config

@@ -41,6 +41,8 @@ def coadded_map(
     `input` is where that map is now, if it has moved.
     """
     ensemble = Ensemble(run)
+    if threshold is None:
+        threshold = ensemble.attributes.get("contact_nm")
     reach, draws = ensemble.reach("threshold", threshold), ensemble.thinned(structures)
     ensemble.uses_placement(len(ensemble.chromosomes) > 1)
     attributes = {"threshold_nm": reach, "structures": ensemble.count(draws)}
@@ -100,6 +102,8 @@ def _input(ensemble: Ensemble, moved: RunLike | None) -> Contacts:
         )
     except InputError as error:
         raise InputError(f"The fit needs the run's input. {error} {remedy}") from None
+    if contacts.tested:
+        raise InputError("The fit needs every pair measured, and 5C has only some. Give --no-fit.")
     if contacts.checksum != ensemble.attributes["checksum"]:
         raise InputError(f"{uri} is not this run's map: its checksum differs. {remedy}")
     return contacts

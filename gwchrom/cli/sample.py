@@ -32,7 +32,8 @@ def sample(
 ) -> int:
     """Sample an ensemble of structures from a Hi-C map.
 
-    INPUT is a .cool, .mcool or .hic file, or a URI such as map.mcool::/resolutions/100000.
+    INPUT is a .cool, .mcool or .hic file, a URI such as map.mcool::/resolutions/100000, or a
+    5C table.
     """
     checked = load_settings(config, **settings)
     if submit:
@@ -50,9 +51,10 @@ def sample(
 
 def _check_before_queueing(uri: str, resolution: int | None, output: str, force: bool) -> None:
     """What can be checked without reading pixels, which is no work for a login node."""
-    from gwchrom.contacts.formats import open_source
+    from gwchrom.contacts.formats import fivec_path, open_source
     from gwchrom.store import check_output
 
     check_output(output, force=force)
-    with open_source(uri, resolution):
-        pass
+    if not fivec_path(uri):
+        with open_source(uri, resolution):
+            pass

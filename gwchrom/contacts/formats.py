@@ -4,7 +4,7 @@ import shlex
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from gwchrom.contacts import cool, hic
+from gwchrom.contacts import cool, fivec, hic
 from gwchrom.contacts.source import Source
 from gwchrom.errors import InputError
 
@@ -22,6 +22,12 @@ def stored_levels(uri: str | Path) -> dict[int, int]:
     """The number of bins at each resolution that the file stores, finest first."""
     path, _ = split_uri(uri)
     return hic.levels(path) if _is_hic(path) else cool.levels(path)
+
+
+def fivec_path(uri: str | Path) -> Path | None:
+    """The file, if it is a 5C table."""
+    path, group = split_uri(uri)
+    return path if not group and path.is_file() and fivec.separator_of(path) else None
 
 
 def split_uri(uri: str | Path) -> tuple[Path, str]:
@@ -52,6 +58,8 @@ def _is_hic(path: Path) -> bool:
 def _diagnosis(path: Path, head: bytes) -> str:
     if not head:
         return "is empty (0 bytes). Copy or download it again."
+    if fivec.separator_of(path):
+        return "is a 5C table, which has no stored resolutions. Give it to `gwchrom sample`."
     if head.startswith(b"\x1f\x8b"):
         return "is gzip-compressed. Unpack it with `gunzip`, and give the result."
     if head.startswith(b"version https://git-lfs"):
@@ -76,6 +84,7 @@ def _diagnosis(path: Path, head: bytes) -> str:
         if all(len(row) == 7 and row[1].isdigit() and row[4].isdigit() for row in rows):
             return (
                 "is a text matrix, not a cooler. "
+                f"If it is 5C, add the header: {' '.join(fivec.COLUMNS)}. "
                 f"Run: cooler load -f bg2 {floats}CHROM.sizes:BINSIZE {name} map.cool"
             )
     return (

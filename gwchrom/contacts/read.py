@@ -8,6 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from gwchrom.contacts.balance import iterative_correction
+from gwchrom.contacts.fivec import read_fivec
+from gwchrom.contacts.formats import fivec_path
 from gwchrom.contacts.rearrangements import find_rearrangements, rearrangement_notes
 from gwchrom.contacts.selection import Mask, minor_chromosomes, reasons
 from gwchrom.contacts.strips import Strips, per_pixel, row_numbers
@@ -27,7 +29,7 @@ def read_contacts(
     circular: Sequence[str] | bool = (),
     keep: Sequence[str] = (),
 ) -> Contacts:
-    """Read a cooler or .hic file once, mask its poor bins and find the biases of the rest.
+    """Read a cooler, .hic file or 5C table, mask its poor bins and find the biases of the rest.
 
     Parameters
     ----------
@@ -47,6 +49,12 @@ def read_contacts(
     keep
         Organelles and scaffolds to model, or "all".
     """
+    if table := fivec_path(uri):
+        if clr_weight_name or circular:
+            raise InputError(f"{table} is a 5C table. Leave out --clr-weight-name and --circular.")
+        return read_fivec(
+            table, resolution=resolution, region=region, view=view, ignore_diags=ignore_diags
+        )
     seen = survey(
         uri,
         resolution=resolution,

@@ -23,7 +23,7 @@ def find_rearrangements(contacts: Contacts) -> pd.DataFrame:
     telomeres, which touch every chromosome.
     """
     nothing = pd.DataFrame([], columns=_COLUMNS)
-    if not contacts.has_trans:
+    if not contacts.has_trans or contacts.tested:  # the patches of 5C are mostly unmeasured
         return nothing
     bias = contacts.bins["bias"].to_numpy()
     members, chrom = _blocks(contacts, bias)

@@ -1,10 +1,11 @@
 """Observations whose number grows linearly with bins: near pairs singly, far pairs by blocks."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
-from gwchrom.contacts.table import Contacts, Span
+from gwchrom.contacts.table import Contacts, Pixels, Span
 from gwchrom.hierarchy import _kernels
 from gwchrom.hierarchy.pyramid import Pyramid
 
@@ -72,20 +73,28 @@ def multiscale(contacts: Contacts) -> Multiscale:
         block[rows] = block_starts[index] + (bead[rows] >> block_level)
         level_start[index, : len(pyramid.counts)] = node_starts[index] + pyramid.starts[:-1]
     ring = np.array([(span.stop - span.start) * span.circular for span in spans])
-    cis = np.zeros((node_starts[-1], band))
-    trans = np.zeros((block_starts[-1], block_starts[-1]))
-    for pixels in contacts.pixels():
-        _kernels.add_pixels(*pixels, chain, bead, block, level_start, ring, cis, trans)
+
+    def summed(pieces: Iterable[Pixels]) -> tuple[tuple[np.ndarray, ...], np.ndarray]:
+        cis = np.zeros((node_starts[-1], band))
+        trans = np.zeros((block_starts[-1], block_starts[-1]))
+        for pixels in pieces:
+            _kernels.add_pixels(*pixels, chain, bead, block, level_start, ring, cis, trans)
+        return tuple(np.split(cis, node_starts[1:-1])), trans + trans.T
 
     bias = contacts.bins["bias"].to_numpy(float)
+    bands, trans = summed(contacts.pixels())
+    block_bias = np.bincount(block[block >= 0], bias[block >= 0])
+    tested, trans_exposure = None, np.outer(block_bias, block_bias)
+    if contacts.tested:  # 5C measures only some pairs, so exposure is no product of biases
+        weighted = ((i, j, (n * bias[i] * bias[j]).astype("f4")) for i, j, n in contacts.tested())
+        tested, trans_exposure = summed(weighted)
     length = (contacts.bins["end"] - contacts.bins["start"]).to_numpy(float)
-    bands = tuple(np.split(cis, node_starts[1:-1]))
     chains = []
-    for span, pyramid, counts in zip(spans, pyramids, bands, strict=True):
+    for index, (span, pyramid) in enumerate(zip(spans, pyramids, strict=True)):
         rows = slice(span.start, span.stop)
-        pairs = _cis_pairs(contacts, pyramid, span.circular, bias[rows], counts)
+        own = tested[index] if tested else None
+        pairs = _cis_pairs(contacts, pyramid, span.circular, bias[rows], bands[index], own)
         chains.append(Chain(span, pyramid, bias[rows], length[rows], pairs))
-    block_bias = np.bincount(block[block >= 0], bias[block >= 0]) * contacts.has_trans
     owner = np.repeat(np.arange(len(spans)), np.diff(block_starts))
     first, second = np.nonzero(owner[:, None] < owner)
     between = Pairs(
@@ -93,14 +102,19 @@ def multiscale(contacts: Contacts) -> Multiscale:
         second,
         np.full(len(first), block_level, np.int8),
         np.zeros(len(first), np.int32),
-        (trans + trans.T)[first, second].astype(np.float32),
-        (block_bias[first] * block_bias[second]).astype(np.float32),
+        trans[first, second].astype(np.float32),
+        (trans_exposure[first, second] * contacts.has_trans).astype(np.float32),
     )
     return Multiscale(tuple(chains), block_level, between, bands)
 
 
 def _cis_pairs(
-    contacts: Contacts, pyramid: Pyramid, circular: bool, bias: np.ndarray, counts: np.ndarray
+    contacts: Contacts,
+    pyramid: Pyramid,
+    circular: bool,
+    bias: np.ndarray,
+    counts: np.ndarray,
+    tested: np.ndarray | None,
 ) -> Pairs:
     """Descend from the whole chain: split the pairs of blocks that are close, keep the others."""
     band, node_bias = counts.shape[1], pyramid.sums(bias)
@@ -122,7 +136,8 @@ def _cis_pairs(
         if contacts.max_separation is not None:
             measured &= (offset + 1 << level) - 1 <= contacts.max_separation
         one, other = nodes[np.where(wraps, [second, first], [first, second])[:, keep]]
-        exposure = (node_bias[one] * node_bias[other] * measured[keep]).astype(np.float32)
+        chances = node_bias[one] * node_bias[other] if tested is None else tested[one, steps[keep]]
+        exposure = (chances * measured[keep]).astype(np.float32)
         count = (counts[one, steps[keep]] * measured[keep]).astype(np.float32)
         separation = (steps[keep] << level).astype(np.int32)
         parts.append((one, other, np.full(len(one), level, np.int8), separation, count, exposure))

@@ -23,6 +23,7 @@ from gwchrom.scheduling.tasks import Engine, Job
 logger = logging.getLogger("gwchrom")
 
 _USUAL_RUNGS = 4
+_WORK_PER_FED_CORE, _FEWEST_FED_CORES = 3_000_000, 8  # pair terms in a crew's two 2 ms tasks
 
 
 class DefaultMethod(Method[Model, Plan]):
@@ -58,9 +59,16 @@ class DefaultMethod(Method[Model, Plan]):
             self._built = recipe, engine
         return self._built[1]
 
+    @cached_property
+    def _fed_cores(self) -> float:
+        """How many cores one scheduler can keep busy with a task per crew and sweep."""
+        each = sweep_work(self.model).sum() / len(self._crews)
+        return max(each / _WORK_PER_FED_CORE, _FEWEST_FED_CORES)
+
     def submit(self, plan: Plan, job: Job) -> Future:
         # Tasks per sweep cost scheduling time, which only idle cores repay.
-        batched = len(self._crews) == 1 or self.executor.cores() <= self.store.chains
+        cores = min(self.executor.cores(), self._fed_cores)
+        batched = len(self._crews) == 1 or cores <= self.store.chains
         return tasks.submit_round(self.executor, self._engine(plan), job, batched=batched)
 
     def warm_up(self, plan: Plan) -> Plan:

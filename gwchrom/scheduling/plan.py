@@ -50,7 +50,7 @@ class Plan(Course):
     def from_json(cls, saved: dict[str, Any]) -> Self:
         weights, schedule = saved["weights"], saved["schedule"]
         extra = {int(node): visits for node, visits in schedule["extra"].items()}
-        restored = {
+        restored: dict[str, Any] = {
             "weights": Weights(**weights | {"dispersion": tuple(weights["dispersion"])}),
             "schedule": Schedule(extra, tuple(schedule["held"]), schedule["decompose"]),
         }

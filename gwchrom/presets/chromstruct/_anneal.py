@@ -136,7 +136,7 @@ def cycles(
 
 @kernel
 def anneal(score: Score, chain: np.ndarray, tolerance: float, rng: Any) -> tuple[float, int]:
-    """Balance the score, warm up and cool, in place. Returns the score and the cycles of cooling."""
+    """Balance the score, warm up and cool, in place. Returns the score and the cycles cooled."""
     history, terms = np.empty(_MOST_CYCLES), np.zeros_like(score.touch)
     fit = constraint = 0.0
     for _ in range(_PERIOD):

@@ -44,7 +44,7 @@ class BlockModel:
 
 
 def boundaries(counts: np.ndarray) -> list[int]:
-    """The edges of the blocks: minima of the contacts in a triangle that slides down the diagonal."""
+    """Edges of blocks: minima of the contacts in a triangle that slides down the diagonal."""
     size = len(counts)
     windows = (counts[i : i + _WINDOW, i : i + _WINDOW] for i in range(size - _WINDOW))
     inside = np.array([np.triu(window, 1).sum(dtype=float) for window in windows])
@@ -97,4 +97,6 @@ def build_model(contacts: Contacts) -> BlockModel:
     packing = own / own.max() if own.any() else 0.5
     least, greatest = diameters((bins["end"] - bins["start"]).to_numpy())
     radius, modelled = (greatest - (greatest - least) * packing) / 2, np.flatnonzero(bins["bias"])
-    return BlockModel(np.array(blocks), np.concatenate(squares), radius, greatest.max(), modelled)
+    return BlockModel(
+        np.array(blocks), np.concatenate(squares), radius, float(greatest.max()), modelled
+    )

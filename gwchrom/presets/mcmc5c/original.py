@@ -1,4 +1,4 @@
-"""`--preset mcmc5c-original`: the paper's sampler, with its start, its 10% rule and its thinning."""
+"""`--preset mcmc5c-original`: the paper's sampler, with its start, 10% rule and thinning."""
 
 import logging
 from dataclasses import replace
