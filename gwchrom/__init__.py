@@ -10,6 +10,8 @@ _HOMES = {
     "api": ("Run", "demo", "diagnose", "inspect", "resume", "sample"),
     "config": ("Settings",),
     "errors": ("InputError",),
+    "exporting": ("export",),
+    "reporting": ("report",),
     "simulation": ("simulate",),
     "store": ("open_ensemble", "status"),
 }

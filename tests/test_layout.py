@@ -27,7 +27,7 @@ ROWS = [
     {"__main__"},
 ]
 RANK = {part: rank for rank, row in enumerate(ROWS) for part in row}
-EXCEPTIONS = {("analysis", "cluster"), ("report", "cluster")}  # they start their own workers
+EXCEPTIONS = {("analysis", "cluster")}  # it starts its own workers
 MODULES = sorted(path.relative_to(PACKAGE) for path in PACKAGE.rglob("*.py"))
 
 

@@ -48,7 +48,7 @@ def coadded_map(
     attributes = {"threshold_nm": reach, "structures": ensemble.count(draws)}
     bins, row_of = _whole_chromosomes(ensemble)
     with new_file(output, force) as path:
-        contacts = _input(ensemble, input) if fit else None
+        contacts = read_input(ensemble, input, "or --no-fit") if fit else None
         seconds = _BEAD_SECONDS * row_of.size * ensemble.count(draws)
         with work.workers(where, seconds, ensemble) as executor:
             strips = work.blocks(row_of.size, _STRIP_ROWS)
@@ -94,8 +94,10 @@ def _strip(store: Store, draws: slice, rows: slice, reach: float) -> tuple[np.nd
     return rows.start + unique // width, rows.start + unique % width, counts.astype(np.int32)
 
 
-def _input(ensemble: Ensemble, moved: RunLike | None) -> Contacts:
-    uri, remedy = moved or ensemble.attributes["input"], "Give the map with --input, or --no-fit."
+def read_input(ensemble: Ensemble, moved: RunLike | None, alternative: str) -> Contacts:
+    """The map that a run was sampled from. InputError if it is gone or has changed."""
+    uri = moved or ensemble.attributes["input"]
+    remedy = f"Give the map with --input, {alternative}."
     try:
         contacts = read_contacts(
             str(uri), **load_settings(**ensemble.attributes["settings"]).reading

@@ -55,7 +55,7 @@ def superpose(
                     f"of {ensemble.draws} draws, counted from 0."
                 )
         xyz = np.array([store.read_positions(slice(d, d + 1), beads)[c, 0] for c, d in draws])
-    mirrored = _align(xyz, mirror)
+    mirrored = align(xyz, mirror)
     mean = xyz.mean(axis=0, dtype=float)
     squares = np.array([((one - mean) ** 2).sum(axis=1) for one in xyz], np.float32)
     chains, numbers = np.transpose(draws)
@@ -70,7 +70,7 @@ def superpose(
     return ensemble.labelled(result)
 
 
-def _align(xyz: np.ndarray, mirror: bool) -> np.ndarray:
+def align(xyz: np.ndarray, mirror: bool) -> np.ndarray:
     """Generalised Procrustes, in place. Returns which structures were mirrored."""
     xyz -= xyz.mean(axis=1, keepdims=True, dtype=float)
     target = xyz[0].astype(float)

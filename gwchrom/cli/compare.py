@@ -22,6 +22,7 @@ from gwchrom.cli import _options, _results
 )
 @_results.structures_option(200)
 @click.option("--members", metavar="FILE", help="Also write each structure's pooled cluster.")
+@click.option("--report", metavar="X.html", help="Also write a report, as one offline page.")
 @_results.bedgraph_option
 @_results.output_option
 @_options.force_option
@@ -31,6 +32,7 @@ def compare(
     a: tuple[str, ...],
     b: tuple[str, ...],
     members: str | None,
+    report: str | None,
     bedgraph: bool,
     output: str | None,
     force: bool,
@@ -47,13 +49,20 @@ def compare(
         raise click.UsageError("Give two runs, or put -a or -b before each run of each side.")
     if members is not None and members == (output or "-"):
         raise click.UsageError("--members needs a file of its own.")
+    if report is not None and report in (output or "-", members):
+        raise click.UsageError("--report needs a file of its own.")
     from gwchrom import analysis
 
     with ExitStack() as stack:
         file = stack.enter_context(_results.destination(output, force))
         second = stack.enter_context(_results.destination(members, force)) if members else None
+        page = stack.enter_context(_results.destination(report, force)) if report else None
         result = analysis.compare(a, b, **options)
         click.echo(result.verdict, err=True)
+        if page:
+            from gwchrom.reporting import comparison_html
+
+            page.write(comparison_html(result))
         if second:
             table = analysis.to_table(result.structures, "structure")
             _results.write(table.assign(run=result.runs["run"].values[table["run"]]), second)

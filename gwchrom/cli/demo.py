@@ -1,9 +1,11 @@
 """`gwchrom demo`."""
 
+from pathlib import Path
+
 import click
 
 from gwchrom.cli import _driver, _options
-from gwchrom.cli._session import Session
+from gwchrom.cli._session import Session, logger
 
 
 @click.command()
@@ -19,7 +21,11 @@ from gwchrom.cli._session import Session
 @_options.nproc_option
 @click.pass_obj
 def demo(session: Session, output: str, force: bool, nproc: int | None) -> int:
-    """Simulate a small genome and sample it. Nothing is downloaded."""
+    """Simulate a small genome, sample it and write its report. Nothing is downloaded."""
     from gwchrom import api
 
-    return _driver.conclude(api.demo(output, force=force, nproc=nproc, progress=not session.quiet))
+    status = _driver.conclude(
+        api.demo(output, force=force, nproc=nproc, progress=not session.quiet)
+    )
+    logger.info("Open %s in a browser.", Path(output, "report.html"))
+    return status

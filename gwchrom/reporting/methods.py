@@ -1,0 +1,84 @@
+"""A methods paragraph for a paper, from what a store records."""
+
+from typing import Any
+
+from gwchrom.analysis.ensemble import RunLike
+from gwchrom.config import load_settings
+from gwchrom.diagnostics import Diagnostics
+from gwchrom.reporting.axes import base_pairs
+from gwchrom.reporting.verdict import current_diagnostics
+from gwchrom.store import Store, open_store
+
+# A paragraph lists the works whose keys it mentions.
+_WORKS = {
+    "Rousseau et al. 2011": "Rousseau M, Fraser J, Ferraiuolo MA, Dostie J, Blanchette M (2011). "
+    "Three-dimensional modeling of chromatin structure from interaction frequency data using "
+    "Markov chain Monte Carlo sampling. BMC Bioinformatics 12:414.",
+    "Caudai et al. 2018": "Caudai C, Salerno E, Zoppè M, Tonazzini A (2018). Estimation of the "
+    "spatial chromatin structure based on a multiresolution bead-chain model. IEEE/ACM TCBB. "
+    "doi:10.1109/TCBB.2018.2791439",
+    "Vehtari et al. 2021": "Vehtari A, Gelman A, Simpson D, Carpenter B, Bürkner P-C (2021). "
+    "Rank-normalization, folding, and localization: an improved R-hat for assessing convergence "
+    "of MCMC. Bayesian Analysis 16:667-718. doi:10.1214/20-BA1221",
+}
+
+
+def methods(run: RunLike) -> str:
+    """The report's methods paragraph and its references, as plain text."""
+    store = open_store(run)
+    return "\n\n".join(paragraphs(store, current_diagnostics(store) if store.draws() else None))
+
+
+def paragraphs(store: Store, diagnostics: Diagnostics | None) -> list[str]:
+    """The paragraph, then each reference."""
+    run, chromosomes = store.attributes(), store.n_chromosomes
+    width = f"of {base_pairs(run['resolution'])}" if run["resolution"] else "of varying width"
+    sentences = [
+        f"Three-dimensional structures of {store.n_bins:,} bins {width} on {chromosomes} "
+        f"chromosome{'s' * (chromosomes != 1)} were sampled with gwchrom "
+        f"{run['versions']['gwchrom']} (seed {run['seed']}), which builds on MCMC5C (Rousseau et "
+        "al. 2011) and ChromStruct (Caudai et al. 2018).",
+        run.get("method") or _method(run, store.has_table("weight_curves")),
+        _mixing(diagnostics) if diagnostics else "The run has no draws yet.",
+        run["spread_meaning"],
+    ]
+    text = " ".join(sentences)
+    return [text, *(work for key, work in _WORKS.items() if key in text)]
+
+
+def _method(run: dict[str, Any], has_curves: bool) -> str:
+    preset = run["settings"].get("preset", "default")
+    if preset != "default":
+        return f"The preset was {preset}."
+    settings, radius = load_settings(**run["settings"]), run.get("nuclear_radius_nm")
+    weights = ", ".join(f"{k} {v['weight']:.2g}" for k, v in run.get("weights", {}).items())
+    choice = "was set by the user"
+    if settings.weight == "auto":
+        choice = "was the smallest that predicted held-out pairs not clearly worse than the best"
+        if not has_curves:
+            choice = "is to be chosen on held-out pairs"
+    return (
+        "Counts were modelled as negative binomial, with a mean proportional to the biases of the "
+        f"two bins and to their distance raised to the power -{settings.alpha:g}; near pairs "
+        "entered bin by bin and far pairs by blocks. Priors described a connected chain, excluded "
+        f"volume and a nucleus{f' of radius {radius:,.0f} nm' if radius else ''}. "
+        f"The likelihood weight of each stratum of pairs, which scales its dispersion, {choice}"
+        f"{f' ({weights})' if weights else ''}. Structures were drawn by Hamiltonian Monte Carlo"
+        + (
+            " per chromosome, with Metropolis-corrected exchange,"
+            if settings.decompose
+            else ", with"
+        )
+        + " rigid placement and mirror moves."
+    )
+
+
+def _mixing(found: Diagnostics) -> str:
+    if found.annealed:
+        return f"We kept {found.chains * found.draws:,} annealed solutions, and claim no mixing."
+    return (
+        f"We kept {found.draws:,} draws from each of {found.chains} independent chains, which "
+        f"{'met' if found.mixed else 'did NOT meet'} gwchrom's criteria for mixing: over the "
+        f"distances checked, the largest rank-normalised R-hat (Vehtari et al. 2021) was "
+        f"{found.rhat:.3f}, and 99% had a bulk effective sample size of at least {found.ess:,.0f}."
+    )
