@@ -238,12 +238,15 @@ def demo(
     progress: bool = True,
 ) -> Run:
     """Simulate a small genome into the folder `output`, and sample it there."""
+    from gwchrom.reporting import report
     from gwchrom.simulation import simulate
 
     folder = Path(output)
     check_output(folder / "run.zarr", force=force)
     folder.mkdir(parents=True, exist_ok=True)
     simulate(folder / "map.cool", force=force)
-    return sample(
+    run = sample(
         folder / "map.cool", folder / "run.zarr", force=force, nproc=nproc, progress=progress
     )
+    report(run, folder / "report.html", force=force, nproc=nproc)
+    return run

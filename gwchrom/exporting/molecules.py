@@ -61,7 +61,8 @@ def write_mmcif(models: Models, path: Path) -> pd.DataFrame:
     block.set_pairs("_entry.", {"id": "gwchrom"})
     block.set_pairs("_struct.", {"entry_id": "gwchrom", "title": _title(models)})
     block.set_mmcif_category("_gwchrom_model", models.sources.astype(str).to_dict("list"))
-    joined, partners = bonds(models.polymers), {}
+    joined = bonds(models.polymers)
+    partners: dict[str, str | np.ndarray] = {}
     for side, ends in zip(("ptnr1", "ptnr2"), joined.T, strict=True):
         named = {
             "label_asym_id": chain[ends],

@@ -77,7 +77,7 @@ def along_genome(ax: Axes, loci: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     return loci["start"].to_numpy() + shift, loci["end"].to_numpy() + shift
 
 
-def legend_above(ax: Axes, **options: Any) -> None:
+def legend_above(ax: Axes) -> None:
     """Outside the axes, where it hides no data."""
-    place = {"loc": "lower right", "bbox_to_anchor": (1, 1), "borderaxespad": 0.1}
-    ax.legend(**place, ncols=5, frameon=False, fontsize=9, **options)  # type: ignore[call-overload]
+    place: dict[str, Any] = {"loc": "lower right", "bbox_to_anchor": (1, 1), "borderaxespad": 0.1}
+    ax.legend(**place, ncols=5, frameon=False, fontsize=9)

@@ -1,5 +1,7 @@
 """Plots of how the chains behaved, and of how their structures group."""
 
+from typing import Any
+
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
@@ -74,7 +76,12 @@ def plot_weights(run: RunLike, *, ax: Axes | None = None) -> Axes:
     ax, curves = axes(ax), open_store(run).read_table("weight_curves")
     for (kind, words), colour, marker in zip(PAIRS.items(), (BLUE, ORANGE), "os", strict=True):
         if len(curve := curves[curves["pairs"] == kind]):
-            style = {"color": colour, "marker": marker, "capsize": 3, "label": words}
+            style: dict[str, Any] = {
+                "color": colour,
+                "marker": marker,
+                "capsize": 3,
+                "label": words,
+            }
             ax.errorbar(curve["weight"], curve["correlation"], curve["error"], **style)
             chosen = curve["chosen_weight"].iloc[0]
             ax.axvline(chosen, color=colour, linestyle="--", label=f"used: {chosen:.2g}")
@@ -142,6 +149,6 @@ def plot_dendrogram(structures: xr.Dataset, by: str = "chain", *, ax: Axes | Non
     for part in (top, strip, heat):
         part.set_axis_off()
     keys = [Patch(color=c, label=f"{by} {name}") for name, c in zip(names, colours, strict=True)]
-    place = {"loc": "upper left", "bbox_to_anchor": (0.83, 1), "borderaxespad": 0}
+    place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (0.83, 1), "borderaxespad": 0}
     ax.legend(handles=keys[:8], frameon=False, fontsize=8, ncols=1 + (len(keys) > 4), **place)
     return ax

@@ -2,7 +2,7 @@
 
 import base64
 import io
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -27,7 +27,7 @@ class Section:
         """`kind` is "text", "heading" or "warning"."""
         self.blocks.append({"kind": kind, "text": text})
 
-    def plot(self, caption: str, height: float, *rows: list[Callable[..., Any]]) -> None:
+    def plot(self, caption: str, height: float, *rows: Sequence[Callable[..., Any]]) -> None:
         """A figure of rows of panels, each drawn by a function of `ax`."""
         figure = Figure((_WIDTH, height), layout=ConstrainedLayoutEngine(wspace=0.08, hspace=0.05))
         grid = figure.subplots(len(rows), len(rows[0]), squeeze=False)

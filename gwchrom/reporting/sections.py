@@ -62,7 +62,7 @@ def _views(ensemble: Ensemble, region: str | None) -> list[str | None]:
     """The genome, one chromosome or region, and its middle if that is needed to see single bins."""
     region = region or _longest(ensemble.beads)
     beads = ensemble.beads.iloc[ensemble.select(region)]
-    views = [None, region] if len(beads) < len(ensemble.beads) else [region]
+    views: list[str | None] = [None, region] if len(beads) < len(ensemble.beads) else [region]
     if (spare := (len(beads) - PIXELS) // 2) > PIXELS // 2:
         views.append(_span(beads.iloc[spare : spare + PIXELS]))
     return views
