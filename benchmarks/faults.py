@@ -51,14 +51,14 @@ def attempt(rig, number, seed):
     try:
         with Trial(rig, profile, stage, f"{seed}/{number}") as trial:
             fault(trial)
-            litter = trial.conclude()
+            trial.conclude()
     except Exception:
         print("FAILED", flush=True)
         traceback.print_exc()
         rig.reset()
         return False
     seconds = f"{time.monotonic() - began:.0f}"
-    print(trial.held, trial.resumes, "identical", len(litter), seconds, sep="\t", flush=True)
+    print(trial.held, trial.resumes, "identical", seconds, sep="\t", flush=True)
     return True
 
 
@@ -68,7 +68,7 @@ def main():
     parser.add_argument("--only", type=int, nargs="+", default=range(1, len(FAULTS) + 1))
     options = parser.parse_args()
     folder = Path(tempfile.mkdtemp(prefix="gwchrom-faults-"))
-    print("number\tfault\trun\tstage\theld write\tresumes\tdraws\tstray files\tseconds")
+    print("number\tfault\trun\tstage\theld write\tresumes\tdraws\tseconds")
     with Rig(folder) as rig:
         passed = [attempt(rig, number, options.seed) for number in options.only]
     print(f"{sum(passed)} passed, {passed.count(False)} failed")

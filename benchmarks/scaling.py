@@ -76,6 +76,8 @@ class Graphs:
 
     def __init__(self, store, scratch):
         saved = store.attributes()
+        if saved["settings"]["preset"] != "default":
+            sys.exit("Only the default preset's sweeps can be replayed.")
         self.plan, self._cores, self._nodes = plan.Plan.from_json(saved["plan"]), 1, []
         self.round_sweeps = SEGMENT_DRAWS * self.plan.thinning
         self._store = replace(store, path=str(scratch))  # tasks write here

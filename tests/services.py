@@ -1,6 +1,7 @@
 """Real servers for tests: a Dask cluster, Slurm and an S3 mock, on loopback unless told."""
 
 import json
+import logging
 import os
 import shutil
 import subprocess
@@ -107,6 +108,7 @@ def s3_server(folder):
     import s3fs
     from moto.server import ThreadedMotoServer
 
+    logging.getLogger("werkzeug").setLevel(logging.ERROR)  # or it logs every request
     server = ThreadedMotoServer(ip_address="127.0.0.1", port=0, verbose=False)
     server.start()
     with pytest.MonkeyPatch.context() as patch:

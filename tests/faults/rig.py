@@ -14,7 +14,7 @@ from services import Cluster, import_path, s3_server, slurm_server
 
 from faults import trap
 from gwchrom.simulation import simulate
-from gwchrom.store import open_ensemble, open_store, schema
+from gwchrom.store import open_ensemble, open_store
 
 PATIENCE = 300  # seconds; a first run compiles its kernels, perhaps on a loaded machine
 FINISHED = (0, 3)
@@ -177,8 +177,6 @@ def assert_same_run(path, reference):
         assert found.attrs[name] == wanted.attrs[name], name
 
 
-def litter(path, reference):
-    """Private files that an undisturbed run does not leave."""
-    stores = (open_store(path), reference)
-    found, wanted = ({key for key, _ in store.files.walk()} for store in stores)
-    return sorted(key.removeprefix(f"{schema.PRIVATE}/") for key in found - wanted)
+def assert_same_files(path, reference):
+    found, wanted = ({key for key, _ in s.files.walk()} for s in (open_store(path), reference))
+    assert found <= wanted, f"Left in the store: {sorted(found - wanted)}"

@@ -38,7 +38,7 @@ def rig(shared_rig, request):
 def survives(rig, fault, profile, stage):
     with Trial(rig, profile, stage, seed=0) as trial:
         fault(trial)
-        assert not [name for name in trial.conclude() if not name.endswith(".npz")]
+        trial.conclude()
 
 
 @pytest.mark.parametrize(

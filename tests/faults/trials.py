@@ -13,7 +13,7 @@ import numpy as np
 from cluster_tasks import until
 from services import await_no_jobs, jobs, output, write_cluster_file
 
-from faults.rig import FINISHED, PRELOAD, assert_same_run, litter
+from faults.rig import FINISHED, PRELOAD, assert_same_files, assert_same_run
 from faults.trap import Trap
 from gwchrom.errors import InputError
 from gwchrom.scheduling.tasks import checkpoint_name
@@ -42,6 +42,8 @@ class Trial(ExitStack):
         self.driver = self.rig.sample(self.profile, self.folder, self.store, *where)
         self.writer, self.partial = self.driver.reaches(self.trap.caught)
         self.held = self.partial.name.rsplit(".", 2)[0]
+        if self.stage == CHECK:
+            assert open_store(self.store).draws() < self.reference.draws(), "it is never extended"
 
     def _aim(self, writer):
         saved, pick = self.reference.attributes(), self._random.choice
@@ -77,11 +79,11 @@ class Trial(ExitStack):
         self.driver = self.rig.command(self.profile, self.folder, "resume", self.store, *self.where)
 
     def conclude(self):
-        """The run must finish as the undisturbed one did. Returns the litter in its store."""
+        """The run must finish as the undisturbed one did."""
         self.driver.ends(*FINISHED)
         assert_same_run(self.store, self.reference)
+        assert_same_files(self.store, self.reference)
         self.assert_nothing_left()
-        return litter(self.store, self.reference)
 
     def assert_nothing_left(self):
         if "--cluster" in self.where:
@@ -161,7 +163,7 @@ def run_task_twice(trial):
     address = trial.rig.addresses()[frozen.pid]
     frozen.send_signal(signal.SIGSTOP)
     client.sync(client.scheduler.unregister, address=address, stimulus_id="frozen")
-    later = Trap(trial.rig.traps, "run.zarr/zarr.json", holding='"state": "finished"')
+    later = Trap(trial.rig.traps, "diagnostics/zarr.json")  # after the last draw
     trial.trap.release()
     trial.driver.reaches(later.caught)
     frozen.send_signal(signal.SIGCONT)
