@@ -156,7 +156,7 @@ def plot_structure(
     ax.add_collection(lines)
     low, length = xyz.min(axis=0), float(f"{np.ptp(xyz[:, 0]) / 6:.1g}")
     ax.plot([low[0], low[0] + length], [low[1]] * 2, color=GREY, linewidth=2)
-    ax.annotate(f"{length:,g} nm", low[:2], (0, 4), textcoords="offset points", color=GREY)
+    ax.annotate(f"{length:,g} nm", low[:2], (0, -13), textcoords="offset points", color=GREY)
     ax.set_aspect("equal")
     ax.set_axis_off()
     return ax

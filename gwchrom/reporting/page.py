@@ -34,7 +34,7 @@ class Section:
         for row, cells in zip(rows, grid, strict=True):
             for draw, ax in zip(row, cells, strict=True):
                 draw(ax=ax)
-        figure.savefig(image := io.BytesIO(), format="png", dpi=_DPI)
+        figure.savefig(image := io.BytesIO(), format="png", dpi=_DPI, bbox_inches="tight")
         self.blocks.append({"kind": "figure", "text": caption, "png": encoded(image.getvalue())})
 
     def table(

@@ -98,7 +98,7 @@ def _contacts(run: RunLike, moved: RunLike | None) -> Contacts | None:
     except InputError as error:
         if moved is not None:
             raise
-        logger.warning("The report will lack the observed contacts. %s", error)
+        logger.warning("%s The report shows predicted contacts only.", error)
         return None
 
 

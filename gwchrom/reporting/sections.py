@@ -73,7 +73,8 @@ def fit(part: Section, ensemble: Ensemble, contacts: Contacts | None, region: st
     found = {view or "All bins": predicted_map(run, view, contacts=contacts) for view in views}
     part.say(
         "The prediction is the ensemble's mean of distance to the power -alpha. Grey marks masked "
-        "bins, the diagonal and pairs that were not measured."
+        "bins, the diagonal and pairs that were not measured. Faint speckle in the prediction is "
+        "noise from the limited number of draws."
     )
     if contacts is None:
         part.say(
@@ -86,7 +87,8 @@ def fit(part: Section, ensemble: Ensemble, contacts: Contacts | None, region: st
             "The table gives Spearman correlations with the observed map. Contacts fall with "
             "separation in any polymer, so the last column is the test: it compares the patterns "
             "that remain once that fall is divided out, and no skill scores 0. These are the "
-            "counts that the run was fitted to; held-out pairs may score lower."
+            "counts that the run was fitted to; held-out pairs may score lower. Wide windows "
+            "leave some of the fall in, so the finest view is the strictest."
         )
         scores = pd.concat([map_fit(maps).assign(view=view) for view, maps in found.items()])
         part.table(scores.assign(pairs=scores["pairs"].map(chain_plots.PAIRS)), _FIT)
@@ -208,7 +210,7 @@ def domains(part: Section, store: Store) -> None:
     )
     views = [None] + [_longest(store.read_table("posterior"))] * (store.n_chromosomes > 1)
     part.plot(
-        "The tree of domains. Level 1 is the chromosomes, and the shades only part neighbours.",
+        "The tree of domains. Level 1 is the chromosomes, and shades separate neighbours.",
         2.3 * len(views),
         *([partial(track_plots.plot_domains, store.path, view)] for view in views),
     )
