@@ -49,6 +49,8 @@ def coadded_map(
     bins, row_of = _whole_chromosomes(ensemble)
     with new_file(output, force) as path:
         contacts = read_input(ensemble, input, "or --no-fit") if fit else None
+        if contacts and contacts.tested:
+            raise InputError("The fit needs every pair measured, and 5C has some. Give --no-fit.")
         seconds = _BEAD_SECONDS * row_of.size * ensemble.count(draws)
         with work.workers(where, seconds, ensemble) as executor:
             strips = work.blocks(row_of.size, _STRIP_ROWS)
@@ -104,8 +106,6 @@ def read_input(ensemble: Ensemble, moved: RunLike | None, alternative: str) -> C
         )
     except InputError as error:
         raise InputError(f"The fit needs the run's input. {error} {remedy}") from None
-    if contacts.tested:
-        raise InputError("The fit needs every pair measured, and 5C has only some. Give --no-fit.")
     if contacts.checksum != ensemble.attributes["checksum"]:
         raise InputError(f"{uri} is not this run's map: its checksum differs. {remedy}")
     return contacts

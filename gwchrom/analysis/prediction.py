@@ -9,7 +9,7 @@ from scipy import sparse
 
 from gwchrom.analysis.coadded import read_input
 from gwchrom.analysis.ensemble import Ensemble, RunLike, locus_coordinates
-from gwchrom.config import load_settings
+from gwchrom.config import Settings
 from gwchrom.contacts import Contacts
 from gwchrom.contacts.table import Pixels
 from gwchrom.errors import InputError
@@ -90,7 +90,7 @@ def _predicted(ensemble: Ensemble, beads: np.ndarray, pixel: np.ndarray, width: 
     beads, pixel = beads[chosen], pixel[chosen]
     draws = ensemble.thinned(int(np.clip(_TERMS // beads.size**2, 1, _MOST_STRUCTURES)))
     run = ensemble.attributes  # a preset that chooses the exponent records it
-    power = -float(run.get("alpha") or load_settings(**run["settings"]).alpha) / 2
+    power = -float(run.get("alpha") or run["settings"].get("alpha") or Settings().alpha) / 2
     total, unit = np.zeros((beads.size, beads.size), np.float32), ensemble.spacing
     for _, _, piece in ensemble.store.iter_positions(draws, beads):
         for xyz in (piece - piece.mean(axis=0)).transpose(1, 0, 2) / np.float32(unit):

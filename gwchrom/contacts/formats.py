@@ -88,6 +88,7 @@ def _diagnosis(path: Path, head: bytes) -> str:
                 f"Run: cooler load -f bg2 {floats}CHROM.sizes:BINSIZE {name} map.cool"
             )
     return (
-        "is neither a cooler (HDF5) nor a .hic file. Write a text matrix as lines of "
+        "is neither a cooler (HDF5) nor a .hic file. A 5C table is UTF-8, and its first line is: "
+        f"{' '.join(fivec.COLUMNS)}. Write a text matrix as lines of "
         "bin, bin and count, then run: cooler load -f coo BINS.bed PIXELS.tsv map.cool"
     )

@@ -102,7 +102,7 @@ def test_held_out_pairs_find_the_exponent(alpha, serial, tmp_path, monkeypatch):
     monkeypatch.setattr(exponent, "_HOPS", 0)
     frame = table(curve(30), alpha=alpha, depth=20_000)
     tree = run(frame, tmp_path, "mcmc5c", alpha="auto", chains=1, draws=1).open()
-    assert tree.attrs["alpha"] == tree["alpha_curve"]["mse"].idxmin() == alpha
+    assert tree.attrs["alpha"] == tree["alpha_curve"]["log_score"].idxmax() == alpha
 
 
 @pytest.mark.parametrize(("beads", "folds"), [(28, 378), (29, 10)])

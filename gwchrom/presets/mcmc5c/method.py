@@ -79,7 +79,8 @@ class PairMethod(Method[PairModel, PairPlan]):
         ]
         curve = exponent.curve(self.gather("choosing alpha", futures, 0, 1))
         self.writer.write_table("alpha_curve", curve, dim="alpha")
-        alpha = float(curve["alpha"][curve["mse"].argmin()])
+        # Not the paper's squared error, which a few close pairs decide, in favour of a low alpha.
+        alpha = float(curve["alpha"][curve["log_score"].argmax()])
         logger.info("Held-out pairs choose alpha = %g. The store has their curve.", alpha)
         return alpha
 

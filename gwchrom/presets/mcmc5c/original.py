@@ -48,7 +48,7 @@ class Original(PairMethod):
         if not gap <= CHAIN_GAP and 2 * burnt <= budget:
             return plan
         if not gap <= CHAIN_GAP:
-            logger.warning("Burn-in ended at its budget, before the chains passed the 10%% rule.")
+            logger.warning("Burn-in ended at its budget, before the chains passed the 10% rule.")
         self.writer.update(
             burn_in={"sweeps": burnt, "chain_gap": gap, "passed": bool(gap <= CHAIN_GAP)},
             step_radius_nm=[radius * self.model.unit_nm for radius in radii],
