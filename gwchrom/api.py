@@ -59,6 +59,11 @@ class Run:
     def __repr__(self) -> str:
         return f"{self.path}\n{self.diagnostics.verdict}"
 
+    def _repr_html_(self) -> str:
+        from gwchrom.reporting import summary_html
+
+        return summary_html(self)
+
 
 class Inspection(NamedTuple):
     summary: MapSummary
