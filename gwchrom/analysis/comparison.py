@@ -3,11 +3,12 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Unpack
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import pdist, squareform
 
 from gwchrom.analysis import clustering, intervals, local_size, pooled, work
@@ -20,6 +21,7 @@ _SIZE_STRUCTURES = 1600  # per run
 _FEWEST_WINDOWS = 8
 _MOST_WINDOW = 50
 _ALIKE = 1.1  # the ratio of looseness above which sides are plainly not matched
+_PART = ("region", "view", "keep")  # the settings that choose a part of a file
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,8 @@ def compare(
         The false discovery rate at which loci are called different.
     matched
         All maps have one depth and all runs one weight, so replicates alone can set the noise.
-        Otherwise a difference must also stand out from those of most loci.
+        Otherwise a difference must also stand out from those of most loci. Either way, changes
+        are relative to the bulk of loci, so fewer than half may change in any one direction.
     structures
         How many to cluster, over all runs.
     """
@@ -73,7 +76,7 @@ def compare(
         raise InputError("Each side needs at least one run.")
     ensembles = [Ensemble(run) for side in sides for run in side]
     is_b = np.repeat([False, True], [len(side) for side in sides])
-    sources = pd.DataFrame({"side": is_b, "map": [one.attributes["checksum"] for one in ensembles]})
+    sources = pd.DataFrame({"side": is_b, "map": _map_numbers(ensembles)})
     maps = sources.groupby(["side", "map"], sort=False).ngroup().to_numpy()
     map_is_b, names = clustering.means(is_b, maps) > 0, np.where(is_b, "B", "A")
     counts = int((~map_is_b).sum()), int(map_is_b.sum())
@@ -107,7 +110,8 @@ def compare(
             + (", and with --matched it can make calls." if matched else ".")
         )
     logs, variances = clustering.means(logs, maps), clustering.means(variances, maps)
-    sizes, variances = local_size.levelled(logs, variances, windows), variances[:, windows.measured]
+    sizes = local_size.levelled(logs, variances, windows, map_is_b if matched else None)
+    variances = variances[:, windows.measured]
     found = differences(sizes, variances, map_is_b, independent, floor=not matched)
 
     tests = {name: found.pop(name) for name in ("p", "q")}
@@ -137,6 +141,17 @@ def compare(
     )
     purities = singles.attrs["purity"], chains.attrs["purity"]
     return Comparison(loci, singles, chains, runs, _verdict(loci, runs, purities, counts))
+
+
+def _map_numbers(ensembles: list[Ensemble]) -> np.ndarray:
+    """A checksum covers only the bins that were read, so two parts of one file are one map too."""
+    runs = [one.attributes for one in ensembles]
+
+    def same(a: dict[str, Any], b: dict[str, Any]) -> bool:
+        parts_differ = any(a["settings"].get(name) != b["settings"].get(name) for name in _PART)
+        return a["checksum"] == b["checksum"] or (a["input"] == b["input"] and parts_differ)
+
+    return connected_components(np.array([[same(a, b) for b in runs] for a in runs]))[1]
 
 
 def _shared_beads(ensembles: list[Ensemble], region: str | None) -> list[np.ndarray]:

@@ -56,12 +56,17 @@ def _task(
     return logs.mean(axis=1, dtype=float), (means @ logs).var(axis=1, dtype=float)
 
 
-def levelled(logs: np.ndarray, variances: np.ndarray, windows: Windows) -> np.ndarray:
+def levelled(
+    logs: np.ndarray, variances: np.ndarray, windows: Windows, is_b: np.ndarray | None = None
+) -> np.ndarray:
     """(run, measured locus) log2 sizes, without what scale, depth and likelihood weight do to them.
 
     A looser ensemble swells most at short range, so each separation is centred. It also flattens
     the contrast between loci, and swells most where the map binds least, so each run's departure
     from the consensus is freed of its trend with both. All this assumes that most loci are alike.
+
+    With `is_b`, the sides' replicates say which loci are alike. Widespread change would otherwise
+    pass for noise, pull the fit, and make the loci that have not changed look different.
     """
     logs = logs.copy()
     for pairs in windows.offsets:
@@ -72,7 +77,11 @@ def levelled(logs: np.ndarray, variances: np.ndarray, windows: Windows) -> np.nd
     sizes = (windows.means @ logs.T).T[:, windows.measured]
     consensus, spread = sizes.mean(axis=0), np.sqrt(variances.mean(axis=0))[windows.measured]
     design = np.c_[np.ones_like(consensus), consensus, spread]
-    return np.array([size - _robust_fit(design, size - consensus, spread) for size in sizes])
+    noise = np.inf
+    if is_b is not None:
+        steps = [np.diff(sizes[side], axis=0) for side in (is_b, ~is_b)]
+        noise = robust_sd(np.concatenate(steps) / spread) * np.sqrt((1 - 1 / len(sizes)) / 2)
+    return np.array([size - _robust_fit(design, size - consensus, spread, noise) for size in sizes])
 
 
 def robust_sd(values: np.ndarray) -> float:
@@ -80,11 +89,14 @@ def robust_sd(values: np.ndarray) -> float:
     return max(1.4826 * float(np.median(np.abs(values))), 1e-3)
 
 
-def _robust_fit(design: np.ndarray, values: np.ndarray, spread: np.ndarray) -> np.ndarray:
+def _robust_fit(
+    design: np.ndarray, values: np.ndarray, spread: np.ndarray, most_noise: float
+) -> np.ndarray:
     """Tukey's biweight from a flat start, so that loci that really differ do not pull the fit."""
     fit = np.full_like(values, np.median(values))
     for _ in range(30):
         residuals = (values - fit) / spread
-        roots = np.maximum(1 - (residuals / (4.685 * robust_sd(residuals))) ** 2, 0) / spread
+        reach = 4.685 * min(robust_sd(residuals), most_noise)
+        roots = np.maximum(1 - (residuals / reach) ** 2, 0) / spread
         fit = design @ np.linalg.lstsq(design * roots[:, None], values * roots)[0]
     return fit

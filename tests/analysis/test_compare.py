@@ -49,6 +49,19 @@ def test_scale_swelling_and_lost_contrast_are_not_differences(run, replicates):
     assert len(called(result)) <= 0.02 * N and "times as loose" in result.loci.warnings[0]
 
 
+def test_widespread_change_does_not_make_the_other_loci_different(run):
+    change = np.repeat([0, -0.3, 0, -0.2, 0], [60, 60, 60, 55, 65])
+    a, b = [run(s) for s in (0, 1, 2)], [run(s, profile=PROFILE + change) for s in (10, 11, 12)]
+    calls = called(compare(a, b, matched=True, structures=24))
+    touched = set(np.flatnonzero(np.convolve(change, np.ones(13), "same")))
+    assert len(calls & touched) >= 110 and len(calls - touched) <= 0.1 * len(calls)
+
+
+def test_two_parts_of_one_file_are_not_replicates(run):
+    a = [run(seed, attributes={"settings": {"region": [f"chr1:{seed}-"]}}) for seed in (1, 2)]
+    assert "Without replicates of A and B" in compare(a, run(3), structures=16).verdict
+
+
 def test_runs_of_one_map_are_not_replicates(run):
     a = [run(seed, attributes={"checksum": "one"}) for seed in (1, 2)]
     b = [run(3), run(4)]
