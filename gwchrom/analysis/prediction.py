@@ -37,7 +37,8 @@ def predicted_map(
     xarray.Dataset
         `predicted` (bin1, bin2), and its mean `predicted_curve` by `separation` in bp. With the
         `contacts` of `run_input`, also `observed`, `observed_curve` and the separation-only
-        `baseline`, in balanced counts per pair of bins; one factor scales `predicted` to match.
+        `baseline`, in counts per pair of bins; one factor scales `predicted` to match. The counts
+        are `balanced` if the run's model has biases, which those of the papers' presets lack.
     """
     ensemble = Ensemble(run)
     beads = ensemble.select(region)
@@ -58,8 +59,11 @@ def predicted_map(
 
     maps = {"predicted": _predicted(ensemble, beads, pixel, width)}
     shown = ~np.eye(len(loci), dtype=bool)
+    settings = ensemble.attributes["settings"]
+    preset, column = settings.get("preset", "default"), settings.get("clr_weight_name")
+    balanced = preset == "default" or bool(column)
     if contacts is not None:
-        maps["observed"] = _observed(contacts, table["bin_id"].to_numpy(), pixel)
+        maps["observed"] = _observed(contacts, table["bin_id"].to_numpy(), pixel, balanced)
         shown &= _measured(contacts, loci, cis) & np.isfinite(maps["observed"])
         if not shown.any():
             raise InputError(f"{region or 'The run'} has no measured pair of windows.")
@@ -81,7 +85,7 @@ def predicted_map(
         | locus_coordinates(loci, "bin2", "2")
         | {"separation": offsets * window},
     )
-    return ensemble.labelled(result, window_bp=window)
+    return ensemble.labelled(result, window_bp=window, balanced=balanced)
 
 
 def _predicted(ensemble: Ensemble, beads: np.ndarray, pixel: np.ndarray, width: int) -> np.ndarray:
@@ -103,7 +107,9 @@ def _predicted(ensemble: Ensemble, beads: np.ndarray, pixel: np.ndarray, width: 
     return mean @ total @ mean.T / ensemble.count(draws)
 
 
-def _observed(contacts: Contacts, rows: np.ndarray, pixel: np.ndarray) -> np.ndarray:
+def _observed(
+    contacts: Contacts, rows: np.ndarray, pixel: np.ndarray, balanced: bool
+) -> np.ndarray:
     size = pixel.max() + 1
     pixel_of = np.full(len(contacts.bins), size)  # one more pixel takes the bins outside the view
     pixel_of[rows] = pixel
@@ -115,7 +121,7 @@ def _observed(contacts: Contacts, rows: np.ndarray, pixel: np.ndarray) -> np.nda
         upper = sums.reshape(size + 1, -1)[:size, :size]
         return upper + upper.T
 
-    bias = contacts.bins["bias"].to_numpy()
+    bias = contacts.bins["bias"].to_numpy() if balanced else np.ones(len(contacts.bins))
     exposure = np.outer(*[np.bincount(pixel_of, bias)[:size]] * 2)
     if contacts.tested:
         exposure = pooled((i, j, n * bias[i] * bias[j]) for i, j, n in contacts.tested())

@@ -88,7 +88,9 @@ def plot_contacts(
 
 
 def _unit(maps: xr.Dataset) -> str:
-    return "Balanced counts per pair of bins" if "observed" in maps else "Relative contact"
+    if "observed" not in maps:
+        return "Relative contact"
+    return f"{'Balanced' if maps.attrs['balanced'] else 'Raw'} counts per pair of bins"
 
 
 def _against_separation(ax: Axes, label: str) -> None:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from gwchrom.analysis.ensemble import RunLike
-from gwchrom.config import load_settings
+from gwchrom.config import Settings, load_settings
 from gwchrom.diagnostics import Diagnostics
 from gwchrom.reporting.axes import base_pairs
 from gwchrom.reporting.verdict import current_diagnostics
@@ -38,7 +38,7 @@ def paragraphs(store: Store, diagnostics: Diagnostics | None) -> list[str]:
         f"chromosome{'s' * (chromosomes != 1)} were sampled with gwchrom "
         f"{run['versions']['gwchrom']} (seed {run['seed']}), which builds on MCMC5C (Rousseau et "
         "al. 2011) and ChromStruct (Caudai et al. 2018).",
-        run.get("method") or _method(run, store.has_table("weight_curves")),
+        _method(store, run),
         _mixing(diagnostics) if diagnostics else "The run has no draws yet.",
         run["spread_meaning"],
     ]
@@ -46,31 +46,58 @@ def paragraphs(store: Store, diagnostics: Diagnostics | None) -> list[str]:
     return [text, *(work for key, work in _WORKS.items() if key in text)]
 
 
-def _method(run: dict[str, Any], has_curves: bool) -> str:
+def _method(store: Store, run: dict[str, Any]) -> str:
     preset = run["settings"].get("preset", "default")
-    if preset != "default":
-        return f"The preset was {preset}."
+    if preset != "default" or run.get("method"):
+        text = run.get("method") or f"The preset was {preset}."
+        if alpha := run.get("alpha"):
+            how = ", chosen on held-out pairs" * (run["settings"].get("alpha") == "auto")
+            text += f" The power of distance was -{alpha:g}{how}."
+        return text
     settings, radius = load_settings(**run["settings"]), run.get("nuclear_radius_nm")
-    weights = ", ".join(f"{k} {v['weight']:.2g}" for k, v in run.get("weights", {}).items())
-    choice = "was set by the user"
-    if settings.weight == "auto":
-        choice = "was the smallest that predicted held-out pairs not clearly worse than the best"
-        if not has_curves:
-            choice = "is to be chosen on held-out pairs"
     return (
         "Counts were modelled as negative binomial, with a mean proportional to the biases of the "
         f"two bins and to their distance raised to the power -{settings.alpha:g}; near pairs "
         "entered bin by bin and far pairs by blocks. Priors described a connected chain, excluded "
         f"volume and a nucleus{f' of radius {radius:,.0f} nm' if radius else ''}. "
-        f"The likelihood weight of each stratum of pairs, which scales its dispersion, {choice}"
-        f"{f' ({weights})' if weights else ''}. Structures were drawn by Hamiltonian Monte Carlo"
-        + (
-            " per chromosome, with Metropolis-corrected exchange,"
-            if settings.decompose
-            else ", with"
-        )
-        + " rigid placement and mirror moves."
+        "The likelihood weight of each stratum of pairs, which scales its dispersion, "
+        f"{_weights(store, run, settings)}.{_balance(run)} "
+        f"Structures were drawn by Hamiltonian Monte Carlo{_moves(store, run, settings)}."
     )
+
+
+def _weights(store: Store, run: dict[str, Any], settings: Settings) -> str:
+    chosen = run.get("weights", {})
+    listed = ", ".join(f"{name} {stratum['weight']:.2g}" for name, stratum in chosen.items())
+    listed = listed and f" ({listed})"
+    if settings.weight != "auto":
+        return f"was set by the user{listed}"
+    if not store.has_table("weight_curves"):
+        return "is to be chosen on held-out pairs"
+    tried = set(store.read_table("weight_curves")["pairs"])
+    if not tried:
+        return f"took a default value, since too few pairs could be held out{listed}"
+    text = f"was the smallest that predicted held-out pairs not clearly worse than the best{listed}"
+    if blind := {"trans" if name == "trans" else "cis" for name in chosen} - tried:
+        text += f"; too few {blind.pop()} pairs could be held out, so they took a default value"
+    return text
+
+
+def _balance(run: dict[str, Any]) -> str:
+    weights = run.get("plan", {}).get("weights", {})
+    gain, tilt = weights.get("cis_gain", 1), weights.get("tilt", 0)
+    if gain == 1 and not tilt:
+        return ""
+    slope = f" times the separation in bins to the power -{tilt:.2g}" if tilt else ""
+    return f" Means within chromosomes were multiplied by {gain:.2g}{slope}, as fitted in warm-up."
+
+
+def _moves(store: Store, run: dict[str, Any], settings: Settings) -> str:
+    if not settings.decompose:
+        return " of all bins at once"
+    held = run.get("plan", {}).get("schedule", {}).get("held", ())
+    exchange = "Metropolis-corrected exchange, " * (len(held) < store.n_chromosomes)
+    return f" per chromosome, with {exchange}rigid placement and mirror moves"
 
 
 def _mixing(found: Diagnostics) -> str:

@@ -4,6 +4,7 @@ import io
 import json
 import re
 import shutil
+from dataclasses import replace
 from html import unescape
 
 import numpy as np
@@ -12,7 +13,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 from playwright.sync_api import sync_playwright
 from scipy.spatial.distance import pdist, squareform
-from stored_runs import stored
+from stored_runs import genome, new_store, stored
 
 import gwchrom
 from gwchrom import InputError, analysis, reporting
@@ -145,6 +146,40 @@ def test_the_true_structure_predicts_its_map_and_another_does_not(tmp_path, monk
         law = (pdist(true) ** 2 + 0.1 * Ensemble(run).spacing ** 2) ** -1.5
         ratio = squareform(maps["predicted"].to_numpy(), checks=False) / law
         np.testing.assert_allclose(ratio, ratio[0], rtol=1e-3)
+
+
+@pytest.mark.parametrize(("preset", "count"), [("default", 4), ("mcmc5c", 24)])
+def test_the_observed_map_is_balanced_only_if_the_model_has_biases(
+    make_run, tmp_path, preset, count
+):
+    pixel = np.array([0]), np.array([1]), np.array([24.0])
+    contacts = replace(genome(masked=[5])[0], pixels=lambda: iter([pixel]))
+    contacts.bins.loc[[0, 1], "bias"] = 2.0, 3.0
+    run = make_run(tmp_path / "r.zarr", settings={"preset": preset})
+    assert predicted_map(run, contacts=contacts)["observed"][0, 1] == count
+
+
+@pytest.mark.parametrize(
+    ("recorded", "said", "unsaid"),
+    [
+        ({"settings": {"decompose": False}}, "all bins at once", "mirror moves"),
+        ({"plan": {"schedule": {"held": [0, 1]}}}, "with rigid placement", "exchange"),
+        ({"plan": {"weights": {"cis_gain": 0.5, "tilt": 0.25}}}, "by 0.5 times the sep", "NOT"),
+        ({"settings": {"preset": "mcmc5c", "alpha": "auto"}, "alpha": 2.5}, "-2.5, chosen", "-3"),
+    ],
+)
+def test_the_methods_say_what_was_done(make_run, tmp_path, recorded, said, unsaid):
+    text = reporting.methods(make_run(tmp_path / "r.zarr", draws=0, **recorded))
+    assert said in text and unsaid not in text.split("\n")[0]
+
+
+@pytest.mark.parametrize(("tried", "said"), [([], "since too few"), (["cis"], "too few trans")])
+def test_the_methods_do_not_call_a_default_weight_chosen(tmp_path, tried, said):
+    with new_store(tmp_path / "r.zarr") as writer:
+        writer.write_table("weight_curves", {"pairs": np.array(tried, object)})
+        writer.update(weights={"far": {"weight": 0.1}, "trans": {"weight": 0.2}})
+    text = reporting.methods(tmp_path / "r.zarr")
+    assert said in text and ("not clearly worse" in text) == bool(tried)
 
 
 def test_compare_writes_a_report(make_run, tmp_path):
