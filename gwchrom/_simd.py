@@ -17,6 +17,8 @@ from gwchrom._jit import inlined
 
 LANES = 8
 
+_intrinsic: Any = intrinsic  # its own annotations describe the typer, not the call
+
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTEGERS = ir.VectorType(ir.IntType(32), LANES)
 _ROOT_HALF = 0x3F3504F3  # the bits of sqrt(1/2)
@@ -77,11 +79,11 @@ _define_operator((operator.truediv, operator.itruediv), "fdiv")
 
 
 def _unary(emit: Callable[..., Any]) -> Any:
-    return intrinsic(lambda typing, x: (_vector(x), _lanewise(emit)))
+    return _intrinsic(lambda typing, x: (_vector(x), _lanewise(emit)))
 
 
 def _binary(emit: Callable[..., Any]) -> Any:
-    return intrinsic(lambda typing, x, y: (_vector(x, y), _lanewise(emit)))
+    return _intrinsic(lambda typing, x, y: (_vector(x, y), _lanewise(emit)))
 
 
 def _llvm(name: str) -> Callable[..., Any]:
@@ -139,7 +141,7 @@ def _is_contiguous_float32(array: Any) -> bool:
     return array.dtype == types.float32 and array.layout == "C"
 
 
-@intrinsic
+@_intrinsic
 def load(typing: Any, array: Any, index: Any) -> Any:
     """`array.flat[index : index + LANES]`."""
 
@@ -149,7 +151,7 @@ def load(typing: Any, array: Any, index: Any) -> Any:
     return (_vector(array, index), lower) if _is_contiguous_float32(array) else None
 
 
-@intrinsic
+@_intrinsic
 def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
     """`array.flat[index : index + LANES] = value`."""
 
@@ -160,7 +162,7 @@ def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
     return (types.none(array, index, _vector), lower) if _is_contiguous_float32(array) else None
 
 
-@intrinsic
+@_intrinsic
 def total(typing: Any, vector: Any) -> Any:
     """The sum of the lanes, as a float64."""
 
