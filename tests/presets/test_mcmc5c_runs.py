@@ -127,11 +127,13 @@ def test_zeros_of_a_map_are_data_and_chromosomes_share_lp(serial, tmp_path):
     assert open_store(result).read_stats()["lp"].shape == (1, 2, 2)
 
 
-def test_too_many_beads_are_refused_before_a_store_is_made(tmp_path):
+def test_too_many_beads_or_too_few_chains_are_refused_before_a_store_is_made(tmp_path):
     path = tmp_path / "map.cool"
     gwchrom.simulate(path, chromosomes=[70_000_000], resolution=100_000, gaps=False)
     with pytest.raises(gwchrom.InputError, match=r"700 beads.*limit.* is 600"):
         gwchrom.sample(path, tmp_path / "run.zarr", preset="mcmc5c")
+    with pytest.raises(gwchrom.InputError, match="two chains"):
+        gwchrom.sample(path, tmp_path / "run.zarr", preset="mcmc5c-original", chains=1)
     assert not (tmp_path / "run.zarr").exists()
 
 

@@ -7,14 +7,18 @@ import numpy as np
 from scipy.spatial.distance import pdist
 
 from gwchrom._simd import LANES
+from gwchrom.config import Settings
+from gwchrom.contacts import Contacts
 from gwchrom.diagnostics.criteria import CHAIN_GAP
 from gwchrom.diagnostics.summaries import chain_gap
+from gwchrom.errors import InputError
 from gwchrom.executor import Future
 from gwchrom.presets.mcmc5c import _replicas, shapes
 from gwchrom.presets.mcmc5c._pairs import Terms
 from gwchrom.presets.mcmc5c._single import walk
 from gwchrom.presets.mcmc5c.method import PairMethod, PairPlan, write_segment
 from gwchrom.presets.mcmc5c.model import random_start
+from gwchrom.scheduling.method import Prepared
 from gwchrom.scheduling.plan import SAMPLING
 from gwchrom.scheduling.tasks import Job
 from gwchrom.store import SEGMENT_DRAWS
@@ -31,6 +35,12 @@ _TARGET_ACCEPT = 0.25
 class Original(PairMethod):
     most_beads = 4000
     sampler = "that paper's Metropolis moves of single beads"
+
+    @classmethod
+    def prepare(cls, contacts: Contacts, settings: Settings) -> Prepared:
+        if settings.chains < 2:
+            raise InputError("The paper's 10% rule compares two chains. Give --chains 2 or more.")
+        return super().prepare(contacts, settings)
 
     def burn_in(self, plan: PairPlan) -> PairPlan:
         """Double the length of the chains, until they pass the rule or have used the budget."""
