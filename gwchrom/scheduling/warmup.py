@@ -30,6 +30,7 @@ _AMPLE_BEADS = 1000
 _FEWEST_EXCHANGES, _FEWEST_PARALLEL_EXCHANGES = 0.7, 0.4
 _PROBES = 24  # per chromosome; four times as many join loci from anywhere
 _MOST_TILT, _USUAL_GAIN, _MOST_GAIN = 0.4, 0.5, 8.0
+_SAFE_FALL, _MOST_RETUNINGS = 2.0, 2
 _LATEST_FIRST_CHECK = 400  # draws per chain
 
 
@@ -68,6 +69,12 @@ def advance(model: Model, settings: Settings, plan: Plan, receipts: list[Receipt
     moments = np.mean([receipt.moments for receipt in receipts], axis=0)
     weights = _balanced(model, plan.weights, moments, settings.weight)
     if plan.stage == TUNING:
+        # A lower gain shrinks the structures, and steps tuned on the larger ones then diverge.
+        if weights.cis_gain * _SAFE_FALL < plan.weights.cis_gain:
+            retunings = plan.round - len(plan.rungs) - 2  # less the start and the balancing
+            if retunings < _MOST_RETUNINGS:
+                return replace(following, weights=weights)
+            weights = plan.weights
         return replace(_share_work(model, following, receipts), weights=weights, stage=SAMPLING)
     schedule = _held(model, plan.schedule, receipts)
     if plan.stage == BALANCING:

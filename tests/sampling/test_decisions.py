@@ -13,7 +13,7 @@ from gwchrom.model import heldout
 from gwchrom.model.genome import FAR, STRATA, TRANS
 from gwchrom.samplers import start
 from gwchrom.scheduling import extension, ladder, warmup
-from gwchrom.scheduling.plan import MOST_VISITS
+from gwchrom.scheduling.plan import MOST_VISITS, SAMPLING, TUNING
 
 DISPERSION = 20.0
 
@@ -90,6 +90,22 @@ def test_the_balance_corrects_an_excess_but_not_at_weight_one(model):
     gains = [warmup._balanced(model, weights, m, "auto").cis_gain for m in (even, crowded)]
     assert gains[0] / gains[1] == pytest.approx(3, rel=0.01)
     assert warmup._balanced(model, weights, crowded, 1.0) == weights
+
+
+@pytest.mark.parametrize(("fall", "rounds", "gain"), [(1.5, 1, 8 / 1.5), (2.5, 3, 8 / 2.5**2)])
+def test_draws_never_use_a_gain_far_below_the_tuned_one(model, monkeypatch, fall, rounds, gain):
+    def lower(model, weights, *_):
+        return replace(weights, cis_gain=weights.cis_gain / fall)
+
+    monkeypatch.setattr(warmup, "_balanced", lower)
+    plan = warmup.first_plan(model, Settings())
+    weights = replace(plan.weights, cis_gain=8.0)
+    plan = replace(plan, weights=weights, stage=TUNING, rungs=[{}] * 3, round=5)
+    receipts = [SimpleNamespace(moments=np.zeros(2), distances=np.zeros((1, 1)))]
+    for _ in range(rounds):
+        assert plan.stage == TUNING
+        plan = warmup.advance(model, Settings(), plan, receipts)
+    assert (plan.stage, plan.weights.cis_gain) == (SAMPLING, pytest.approx(gain))
 
 
 def failed_check(unmixed, *, draws=200, needed=1000):
