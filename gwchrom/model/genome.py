@@ -1,5 +1,6 @@
 """The model of one map: its observations, priors and units, as plain arrays."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,6 +14,8 @@ from gwchrom.hierarchy.tree import Node
 from gwchrom.model.decay import Decay
 from gwchrom.model.layout import Layout
 
+logger = logging.getLogger("gwchrom")
+
 # Pairs share a likelihood weight within each of these strata.
 STRATA = ("adjacent", "near", "far", "trans")
 ADJACENT, NEAR, FAR, TRANS = range(len(STRATA))
@@ -25,6 +28,7 @@ _BOND = 4.0  # loose, since bonds that are all alike would blur what the counts 
 _SPHERE_SQUARE = 1.2  # the mean squared distance between two points of a unit ball
 _PRIOR_COUNT = 5.0  # keeps the distances that sparse counts imply near their mean
 _TERRITORY_ROOM = 3.0  # without trans counts, the envelope is this many territory radii away
+_SPARSEST_NUCLEUS = 0.001  # bp per nm³; a haploid human genome within 5 µm has 0.006
 _HELD_OUT_SHARE, _HELD_OUT_MOST = 0.1, 20_000  # of each stratum
 
 
@@ -112,6 +116,12 @@ def build_model(
         spread = 1.0
         if nuclear_radius is None:
             radius = max(radius, _TERRITORY_ROOM * outer_radius)
+        elif contacts.genome_length < _SPARSEST_NUCLEUS * 4 / 3 * np.pi * radius**3:
+            logger.warning(
+                "With --nuclear-radius, the file's %s bp fill the whole nucleus. If they are only "
+                "part of a genome, every length will be too large: give --density instead.",
+                f"{contacts.genome_length:,}",
+            )
     outer_square = _SPHERE_SQUARE * (outer_radius / radius) ** 2 / spread
     unit_contact = outer_contact * outer_square ** (alpha / 2)
 

@@ -6,7 +6,7 @@ from gwchrom.analysis.ensemble import RunLike
 from gwchrom.config import Settings, load_settings
 from gwchrom.diagnostics import Diagnostics
 from gwchrom.reporting.axes import base_pairs
-from gwchrom.reporting.verdict import current_diagnostics
+from gwchrom.reporting.verdict import assumed_scale, current_diagnostics
 from gwchrom.store import Store, open_store
 
 # A paragraph lists the works whose keys it mentions.
@@ -60,6 +60,7 @@ def _method(store: Store, run: dict[str, Any]) -> str:
         f"two bins and to their distance raised to the power -{settings.alpha:g}; near pairs "
         "entered bin by bin and far pairs by blocks. Priors described a connected chain, excluded "
         f"volume and a nucleus{f' of radius {radius:,.0f} nm' if radius else ''}. "
+        f"Lengths rest on {assumed_scale(settings)}. "
         "The likelihood weight of each stratum of pairs, which scales its dispersion, "
         f"{_weights(store, run, settings)}.{_balance(run)} "
         f"Structures were drawn by Hamiltonian Monte Carlo{_moves(store, run, settings)}."

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from gwchrom.analysis.ensemble import RunLike
+from gwchrom.config import Settings, load_settings
 from gwchrom.diagnostics import Diagnostics, diagnose
 from gwchrom.reporting.axes import base_pairs
 from gwchrom.reporting.page import render
@@ -65,11 +66,17 @@ def judge(run: Status, mixed: bool, words: str | None) -> Verdict:
     return Verdict(mixed and finished, lines or ["Not diagnosed yet."], facts)
 
 
+def assumed_scale(settings: Settings) -> str:
+    """What lengths rest on. Without trans counts, the envelope's radius is not that."""
+    if settings.nuclear_radius:
+        return f"an assumed nuclear radius of {settings.nuclear_radius:,.0f} nm"
+    return f"an assumed DNA density of {settings.density:g} bp per nm³"
+
+
 def _scale(attributes: dict[str, Any]) -> str:
-    radius = attributes.get("nuclear_radius_nm")
-    basis = (
-        f"an assumed nuclear radius of {radius:,.0f} nm" if radius else "the preset's calibration"
-    )
+    basis = "the preset's calibration"
+    if attributes.get("nuclear_radius_nm"):
+        basis = assumed_scale(load_settings(**attributes["settings"]))
     return (
         f"Lengths in nm rest on {basis}, not on a measurement. "
         "No contact map can tell a structure from its mirror image."

@@ -205,3 +205,11 @@ def test_plots_show_their_results_on_the_given_axes(hostile):
     tubes = reporting.plot_structure(hostile, ax=four).collections[0].get_segments()
     assert len(tubes) == 2 * (track.sizes["bin"] - 3)
     figure.savefig(io.BytesIO())
+
+
+@pytest.mark.parametrize(
+    ("settings", "said"), [({}, "density of 0.012"), ({"nuclear_radius": 900}, "radius of 900 nm")]
+)
+def test_the_scale_names_what_was_assumed(make_run, tmp_path, settings, said):
+    run = make_run(tmp_path / "r.zarr", draws=0, settings=settings, nuclear_radius_nm=3850)
+    assert said in reporting.methods(run) and said in reporting.summary_html(run)

@@ -12,8 +12,10 @@ import pytest
 
 import gwchrom
 from gwchrom import api
+from gwchrom.contacts import read_contacts
 from gwchrom.executor import SerialExecutor
 from gwchrom.scheduling import plan, tasks, warmup
+from gwchrom.scheduling.default import DefaultMethod
 from gwchrom.store import open_store
 
 OPTIONS = {"chains": 2, "draws": 10, "tune": 10, "seed": 3, "progress": False}
@@ -165,6 +167,16 @@ def test_a_gap_leaves_no_stray_beads(cool, tmp_path):
     assert mean[19, 20] < 1.5 * np.median(np.diagonal(mean, 13))
     radius = gwchrom.open_ensemble(tmp_path / "run.zarr").attrs["nuclear_radius_nm"]
     assert np.linalg.norm(position, axis=3).max() < 1.5 * radius
+
+
+@pytest.mark.parametrize(("radius", "warned"), [(5000, True), (700, False)])
+def test_a_lone_chromosome_that_would_fill_a_nucleus_is_pointed_out(
+    tmp_path, caplog, radius, warned
+):
+    gwchrom.simulate(tmp_path / "one.cool", chromosomes="6M", resolution=RESOLUTION)
+    contacts = read_contacts(tmp_path / "one.cool")
+    DefaultMethod.prepare(contacts, gwchrom.Settings(nuclear_radius=radius))
+    assert ("give --density" in caplog.text) == warned
 
 
 def test_a_ring_closes(tmp_path):
