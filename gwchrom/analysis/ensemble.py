@@ -2,6 +2,8 @@
 
 import logging
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
@@ -164,3 +166,20 @@ class Ensemble:
 
 def locus_coordinates(loci: pd.DataFrame, dim: str, suffix: str = "") -> dict[str, Any]:
     return {name + suffix: (dim, loci[name].to_numpy()) for name in LOCUS}
+
+
+@contextmanager
+def each_warning_once() -> Iterator[None]:
+    """For a job of several analyses, each of which repeats the run's caveats."""
+    said: set[str] = set()
+
+    def is_new(record: logging.LogRecord) -> bool:
+        new = record.getMessage() not in said
+        said.add(record.getMessage())
+        return new
+
+    logger.addFilter(is_new)
+    try:
+        yield
+    finally:
+        logger.removeFilter(is_new)

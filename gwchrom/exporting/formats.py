@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from gwchrom.analysis import coadded_map
-from gwchrom.analysis.ensemble import RunLike
+from gwchrom.analysis.ensemble import RunLike, each_warning_once
 from gwchrom.analysis.files import new_file, write_tsv
 from gwchrom.errors import InputError
 from gwchrom.exporting import molecules, traces
@@ -81,7 +81,7 @@ def export(
         return files
     if kind in _WITHOUT_LOCI:
         files.append(Path(f"{files[0]}.beads.tsv"))
-    with ExitStack() as stack:
+    with ExitStack() as stack, each_warning_once():
         paths = [stack.enter_context(new_file(file, force)) for file in files]
         models = choose(run, region, structures, draws, representatives, clusters, assembly)
         if (atoms := _WRITERS[kind](models, paths[0])) is not None:

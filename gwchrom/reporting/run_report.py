@@ -1,12 +1,10 @@
 """The report of one run: which sections it has, and in what order."""
 
-import logging
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from gwchrom.analysis.ensemble import Ensemble, RunLike, logger
+from gwchrom.analysis.ensemble import Ensemble, RunLike, each_warning_once, logger
 from gwchrom.analysis.files import new_file
 from gwchrom.analysis.prediction import run_input
 from gwchrom.contacts import Contacts
@@ -41,7 +39,7 @@ def report(
         are missing.
     """
     paths = tracks if isinstance(tracks, Sequence) and not isinstance(tracks, str) else [tracks]
-    with new_file(output, force) as path, _each_warning_once():
+    with new_file(output, force) as path, each_warning_once():
         path.write_text(_page(run, paths, region, input, nproc), encoding="utf-8")
     return Path(output)
 
@@ -100,20 +98,3 @@ def _contacts(run: RunLike, moved: RunLike | None) -> Contacts | None:
             raise
         logger.warning("%s The report shows predicted contacts only.", error)
         return None
-
-
-@contextmanager
-def _each_warning_once() -> Iterator[None]:
-    """Every analysis repeats the run's caveats."""
-    said: set[str] = set()
-
-    def is_new(record: logging.LogRecord) -> bool:
-        new = record.getMessage() not in said
-        said.add(record.getMessage())
-        return new
-
-    logger.addFilter(is_new)
-    try:
-        yield
-    finally:
-        logger.removeFilter(is_new)

@@ -148,3 +148,8 @@ def test_the_bead_table_is_not_replaced_without_force(hostile, tmp_path):
     with pytest.raises(InputError, match="--force"):
         export(hostile, tmp_path / "x.cif")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_an_export_gives_each_caveat_once(make_run, tmp_path, caplog):
+    export(make_run(tmp_path / "run.zarr"), tmp_path / "x.tsv", representatives=True)
+    assert caplog.text.count("not been shown to mix") == 1
