@@ -22,6 +22,7 @@ from gwchrom.store import Store
 _STRIP_ROWS = 2048
 _BEAD_SECONDS = 1.5e-6
 _FAR = 16  # bins
+_ROUNDING = 1e-10  # relative to a sum of squares
 
 
 def coadded_map(
@@ -171,10 +172,12 @@ def _correlations(pairs: np.ndarray, sums: np.ndarray) -> dict[str, float]:
         return (np.array(products) - np.array([x * x, y * y, x * y]) / n).reshape(3, -1).sum(axis=1)
 
     whole, within = scatter(pairs.sum(), *sums.sum(axis=1)), scatter(pairs, *sums)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return {
-            "pairs": int(pairs.sum()),
-            "correlation": whole[2] / np.sqrt(whole[0] * whole[1]),
-            "separation_only": np.sqrt(np.maximum(1 - within[0] / whole[0], 0)),
-            "beyond_separation": within[2] / np.sqrt(within[0] * within[1]),
-        }
+    for found in (whole, within):
+        # All that is left of a constant map is rounding error, which has no correlation.
+        found[:2][found[:2] <= _ROUNDING * sums[2:4].sum(axis=1)] = np.nan
+    return {
+        "pairs": int(pairs.sum()),
+        "correlation": whole[2] / np.sqrt(whole[0] * whole[1]),
+        "separation_only": np.sqrt(1 - np.minimum(np.nan_to_num(within[0]) / whole[0], 1)),
+        "beyond_separation": within[2] / np.sqrt(within[0] * within[1]),
+    }

@@ -266,3 +266,13 @@ def test_a_cluster_starts_only_for_large_jobs_and_changes_nothing(store, monkeyp
     for job, expected in zip(jobs, serial, strict=True):
         xr.testing.assert_allclose(job(run), expected)
     assert len(started) == len(jobs)
+
+
+def test_a_saturated_coadded_map_has_no_correlation():
+    x = np.sqrt(np.random.default_rng(0).poisson(20, (7, 7)))
+    for structures in range(90, 110):
+        y = np.full_like(x, np.sqrt(structures))
+        sums = np.array([x, y, x * x, y * y, x * y]).sum(axis=2)
+        fit = coadded._correlations(np.full(7, 7.0), sums)
+        assert np.isnan([fit["correlation"], fit["beyond_separation"]]).all()
+        assert 0 < fit["separation_only"] < 1
