@@ -3,17 +3,16 @@
 import csv
 import os
 import re
-from pathlib import Path
 
 import pandas as pd
 
 from gwchrom.analysis.files import from_text
+from gwchrom.contacts.bed import read_lines
 from gwchrom.errors import InputError
 
 COLUMNS = ["chrom1", "start1", "end1", "chrom2", "start2", "end2", "name"]
 # R writes round positions exactly, as 1e+05. A spreadsheet's 1.2E+07 has lost digits.
 _POSITION = re.compile(r"\d{1,3}(,\d{3})+|\d{1,15}(\.00?)?|\d(\.\d+)?e\+(0\d|1[0-4])")
-_COMMENT = re.compile(r'"?(#|track\b|browser\b)|[\s,;"]*$')
 
 
 def read_bedpe(path: str | os.PathLike[str]) -> pd.DataFrame:
@@ -22,27 +21,9 @@ def read_bedpe(path: str | os.PathLike[str]) -> pd.DataFrame:
     Comments, blank lines, and titles or a header above the first pair are skipped. Any other line
     that is not a pair is an error. An interval of no length stands for one base.
     """
-    try:
-        # Whole lines, because titles and headers have their own numbers of fields.
-        lines = pd.read_csv(
-            Path(path).expanduser(),
-            sep="\0",
-            names=["text"],
-            index_col=False,
-            dtype=str,
-            na_filter=False,
-            skip_blank_lines=False,
-            quoting=csv.QUOTE_NONE,
-            encoding="utf-8-sig",
-        )["text"].str.strip()
-    except OSError as error:
-        raise InputError(f"{path} cannot be read ({error.strerror}). Give a BEDPE file.") from None
-    except (ValueError, EOFError):
-        raise InputError(f"{path} is not UTF-8 text. Save it as a UTF-8 BEDPE file.") from None
     rows: list[list] = []
-    for number, line in enumerate(lines, 1):
-        if _COMMENT.match(line):
-            continue
+    lines = read_lines(path, "BEDPE")
+    for number, line in zip(lines.index + 1, lines, strict=True):
         fields = _fields(line)
         if pair := _pair(fields):
             rows.append(pair)

@@ -1,6 +1,7 @@
 """BED files as people save them."""
 
 import csv
+import os
 from pathlib import Path
 
 import pandas as pd
@@ -17,12 +18,9 @@ _FIELDS = (
 _SKIPPED = r'"?(?:#|track\b|browser\b)|[\s,;"]*$'
 
 
-def read_bed(path: str | Path) -> pd.DataFrame:
-    """The intervals of a BED file, in file order: chrom, start, end, name (or "") and line.
-
-    Comments, blank lines, `track` and `browser` lines, and titles or a header above the first
-    interval are skipped. Any other line that is not an interval is an error.
-    """
+def read_lines(path: str | os.PathLike[str], kind: str) -> pd.Series:
+    """The lines of a BED-like file that may hold data, stripped, by their number from 0."""
+    not_text = InputError(f"{path} is not UTF-8 text. Save it as a UTF-8 {kind} file.")
     try:
         # Whole lines, because `track` and header lines have their own numbers of fields.
         text = pd.read_csv(
@@ -36,12 +34,21 @@ def read_bed(path: str | Path) -> pd.DataFrame:
             encoding="utf-8-sig",
         )["text"].str.strip()
     except OSError as error:
-        raise InputError(f"{path} cannot be read ({error.strerror}). Give a BED file.") from None
+        raise InputError(f"{path} cannot be read ({error.strerror}). Give a {kind} file.") from None
     except (ValueError, EOFError):
-        raise InputError(f"{path} is not UTF-8 text. Save it as a UTF-8 BED file.") from None
-    if not isinstance(text.index, pd.RangeIndex):
-        raise InputError(f"{path} is not UTF-8 text. Save it as a UTF-8 BED file.")
-    text = text[~text.str.match(_SKIPPED)]
+        raise not_text from None
+    if not isinstance(text.index, pd.RangeIndex):  # NUL bytes split the lines, as in UTF-16
+        raise not_text
+    return text[~text.str.match(_SKIPPED)]
+
+
+def read_bed(path: str | Path) -> pd.DataFrame:
+    """The intervals of a BED file, in file order: chrom, start, end, name (or "") and line.
+
+    Comments, blank lines, `track` and `browser` lines, and titles or a header above the first
+    interval are skipped. Any other line that is not an interval is an error.
+    """
+    text = read_lines(path, "BED")
     fields = text.str.extract(_FIELDS)
     valid = fields["chrom"].notna()
     # A line whose second or third field is a number is a faulty interval, not a title.
