@@ -207,3 +207,8 @@ def test_the_scorer_agrees_at_the_first_check_that_passes(path, shared):
         assert 200 < draws < 600 and scored(0)
         writer.commit(draws // 3)
         assert not scored(0)
+
+
+def test_more_draws_are_not_offered_as_the_cure_for_too_few_chains(path):
+    result = diagnose(stored(path, gas(50, chains=2, bins=12), sizes=(12,)))
+    assert "4 chains" in result.verdict and "enough" not in result.verdict

@@ -49,7 +49,8 @@ def conclude(run: "Run") -> int:
         logger.info("The ensemble is in %s.", run.path)
         return MIXED
     logger.info("The draws are stored. For details: %s", _line("diagnose", str(run.path)))
-    logger.info("To go on, add --draws or --max-sweeps to: %s", _line("resume", str(run.path)))
+    if run.diagnostics.extensible:
+        logger.info("To go on, add --draws or --max-sweeps to: %s", _line("resume", str(run.path)))
     return NOT_MIXED
 
 

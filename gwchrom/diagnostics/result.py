@@ -41,6 +41,11 @@ class Diagnostics:
         return self.mixed or (self.annealed and self.draws > 0)
 
     @property
+    def extensible(self) -> bool:
+        """Whether more draws could show mixing. With too few chains, no number of them does."""
+        return self.chains >= criteria.MIN_CHAINS
+
+    @property
     def verdict(self) -> str:
         """A few lines of plain words. The first says whether the run has mixed."""
         if self.annealed:
@@ -48,7 +53,8 @@ class Diagnostics:
                 f"Annealed: {self.chains * self.draws:,} solutions. They are not draws from a "
                 "posterior, so no mixing is claimed."
             )
-        size = f"{self.chains} chain{'s' * (self.chains != 1)} x {self.draws:,} draws"
+        size = f"{self.chains} chain{'s' * (self.chains != 1)} x {self.draws:,} draw"
+        size += "s" * (self.draws != 1)
         figures = f"worst R-hat {self.rhat:.3f}, effective sample size {self.ess:,.0f}"
         if self.mixed:
             lines = [f"Mixed: {size} agree ({figures})."]
@@ -79,7 +85,7 @@ class Diagnostics:
             names = ", ".join(self.unmixed[:_NAMED]) + (f" and {more:,} more" if more > 0 else "")
             kinds = f" ({', '.join(failing)} distances)" if failing else ""
             lines.append(f"Unmixed regions{kinds}: {names}.")
-        if self.draws_needed and self.draws_needed > self.draws:
+        if self.extensible and self.draws_needed and self.draws_needed > self.draws:
             if self.rhat > _STUCK_RHAT and self.draws >= criteria.MIN_DRAWS:
                 lines.append(
                     f"The chains disagree: they need at least {self.draws_needed:,} draws each, "
