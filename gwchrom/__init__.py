@@ -16,10 +16,13 @@ _HOMES = {
     "store": ("open_ensemble", "status"),
 }
 _HOME_OF = {name: module for module, names in _HOMES.items() for name in names}
-__all__ = sorted(_HOME_OF)  # noqa: PLE0605
+_MODULES = ("analysis", "reporting")
+__all__ = sorted([*_HOME_OF, *_MODULES])
 
 
 def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"gwchrom.{name}")
     if name not in _HOME_OF:
         raise AttributeError(f"module 'gwchrom' has no attribute {name!r}")
     return getattr(import_module(f"gwchrom.{_HOME_OF[name]}"), name)

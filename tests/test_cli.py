@@ -250,3 +250,14 @@ def test_the_manual_names_every_command_and_option():
     for name, command in {"gwchrom": cli, **cli.commands}.items():
         shown = [p for p in command.params if p.param_type_name == "option" and not p.hidden]
         assert {name, *(word for p in shown for word in p.opts + p.secondary_opts)} <= words
+
+
+def test_the_package_alone_reaches_its_documented_modules():
+    script = "import gwchrom; print(gwchrom.analysis.distance.__name__, dir(gwchrom))"
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert result.stdout.startswith("distance ") and "'reporting'" in result.stdout, result.stderr
+
+
+def test_simulate_takes_a_resolution_as_sample_does(run):
+    result = run("simulate", "-o", "x.cool", "--chromosomes", "2M", "--resolution", "100kb")
+    assert result.status == 0 and "20 bins of 100,000 bp" in result.err

@@ -20,9 +20,7 @@ from gwchrom.errors import InputError
 @click.option(
     "--chromosomes", help="'small', 'human', or lengths such as 30M,20M.  [default: small]"
 )
-@click.option(
-    "--resolution", type=int, metavar="BP", help="Bin size.  [default: 200 kb small, 1 Mb human]"
-)
+@click.option("--resolution", metavar="BP", help="Bin width.  [default: 200kb small, 1Mb human]")
 @click.option("--contacts", type=float, help="Total count.  [default: 5,000 a bin, up to 3e8]")
 @click.option("--seed", type=int, help="Seed of the genome and its biases.  [default: 0]")
 @click.option("--noise-seed", type=int, help="Seed of the counts.  [default: --seed]")

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gwchrom.config import parse_setting
 from gwchrom.errors import InputError
 from gwchrom.simulation import counts, files, genome, population, structure
 from gwchrom.simulation._kernels import N_TRAITS
@@ -20,7 +21,7 @@ def simulate(
     *,
     kind: str = "population",
     chromosomes: genome.Chromosomes = "small",
-    resolution: int | None = None,
+    resolution: int | str | None = None,
     contacts: float | None = None,
     seed: int = 0,
     noise_seed: int | None = None,
@@ -75,9 +76,7 @@ def simulate(
         raise InputError(f"Unknown kind {kind!r}. Choose 'population' or 'structure'.")
     files.check_output(Path(output), force)
     lengths = genome.chromosome_lengths(chromosomes)
-    if resolution is None:
-        resolution = genome.default_resolution(lengths)
-    resolution = _whole("resolution", resolution, 1)
+    resolution = int(parse_setting("resolution", resolution) or genome.default_resolution(lengths))
     bins = genome.make_bins(lengths, resolution)
     inside = None if compact is None else genome.bins_in_region(bins, lengths, compact)
     density = _number("density", density, 1e-6, 1)
