@@ -16,6 +16,7 @@ from gwchrom.analysis.files import new_file
 from gwchrom.analysis.work import Where
 from gwchrom.config import load_settings
 from gwchrom.contacts import Contacts, read_contacts
+from gwchrom.contacts.formats import split_uri
 from gwchrom.errors import InputError
 from gwchrom.store import Store
 
@@ -42,6 +43,9 @@ def coadded_map(
     `input` is where that map is now, if it has moved.
     """
     ensemble = Ensemble(run)
+    maps = (input, ensemble.attributes["input"])
+    if Path(output).expanduser().resolve() in [split_uri(str(uri))[0] for uri in maps if uri]:
+        raise InputError(f"{output} is the map that this run came from. Choose another output.")
     if threshold is None:
         threshold = ensemble.attributes.get("contact_nm")
     reach, draws = ensemble.reach("threshold", threshold), ensemble.thinned(structures)

@@ -72,6 +72,8 @@ class Ensemble:
         )
 
     def parse(self, locus: str) -> tuple[str, int, int]:
+        if not isinstance(locus, str):
+            raise InputError(f"{locus!r} is not a locus. Give one string, such as 'chr1:1M-2M'.")
         # The run may cover only part of a chromosome, so a locus past it is merely unmodelled.
         lengths = dict.fromkeys(self.chromosomes, np.iinfo(np.int64).max)
         return parse_region(from_text(locus), lengths)

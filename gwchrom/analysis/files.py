@@ -66,7 +66,7 @@ def write_map(result: xr.Dataset, file: TextIO) -> None:
 @contextmanager
 def new_file(output: str | os.PathLike[str], force: bool) -> Iterator[Path]:
     """A path to write, which becomes `output` if the block succeeds. Refuses before any work."""
-    path = Path(output)
+    path = Path(output).expanduser()
 
     def check() -> None:
         if path.exists() and not path.is_file():

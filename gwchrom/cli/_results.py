@@ -1,9 +1,10 @@
 """What the commands that write an analysis share: their options and their output."""
 
+import gzip
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 import click
 
@@ -43,7 +44,8 @@ def destination(output: str | None, force: bool) -> Iterator[TextIO]:
         with suppress(BrokenPipeError):  # `| head` has read all that it wants
             yield sys.stdout
         return
-    with new_file(output, force) as path, path.open("w", encoding="utf-8", newline="") as file:
+    opener: Any = gzip.open if output.lower().endswith(".gz") else open
+    with new_file(output, force) as path, opener(path, "wt", encoding="utf-8", newline="") as file:
         yield file
 
 

@@ -73,7 +73,7 @@ def export(
         raise InputError(f"structures is {structures}. Give 1 or more.")
     if kind in _WITH_ASSEMBLY and not re.fullmatch(r"\w[\w.:+-]*", assembly or ""):
         raise InputError(f"A .{kind} file names its genome. Give one word, as in --assembly hg38.")
-    files = [Path(output)]
+    files = [Path(output).expanduser()]
     if kind == "cool":
         if region or len(draws) or representatives:
             raise InputError("A .cool is the whole run's contact map. It takes only --structures.")

@@ -78,4 +78,4 @@ def report_comparison(comparison: Comparison, output: RunLike, *, force: bool = 
     """Write what `analysis.compare` found as one HTML file that works offline."""
     with new_file(output, force) as path:
         path.write_text(comparison_html(comparison), encoding="utf-8")
-    return Path(output)
+    return Path(output).expanduser()

@@ -41,7 +41,7 @@ def report(
     paths = tracks if isinstance(tracks, Sequence) and not isinstance(tracks, str) else [tracks]
     with new_file(output, force) as path, each_warning_once():
         path.write_text(_page(run, paths, region, input, nproc), encoding="utf-8")
-    return Path(output)
+    return Path(output).expanduser()
 
 
 def _page(

@@ -74,7 +74,8 @@ def simulate(
     """
     if kind not in ("population", "structure"):
         raise InputError(f"Unknown kind {kind!r}. Choose 'population' or 'structure'.")
-    files.check_output(Path(output), force)
+    path = Path(output).expanduser()
+    files.check_output(path, force)
     lengths = genome.chromosome_lengths(chromosomes)
     resolution = int(parse_setting("resolution", resolution) or genome.default_resolution(lengths))
     bins = genome.make_bins(lengths, resolution)
@@ -133,7 +134,7 @@ def simulate(
     truth = replace(truth, parameters=used | {"scale": scale})
 
     noise_rng = np.random.default_rng([3, used["noise_seed"], seed])
-    files.write_map(Path(output), truth, counts.draw_pixels(truth, noise_rng), force)
+    files.write_map(path, truth, counts.draw_pixels(truth, noise_rng), force)
     return truth
 
 

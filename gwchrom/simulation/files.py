@@ -71,9 +71,9 @@ def write_map(
 
 def read_truth(path: str | os.PathLike[str]) -> Truth:
     """The truth behind a map that `simulate` wrote, from its path or cooler URI."""
-    name = os.fspath(path).split("::")[0]
+    name = Path(os.fspath(path).split("::")[0]).expanduser()
     error = InputError(f"{name} is not a simulated map. Give a file from `gwchrom simulate`.")
-    if not Path(name).exists():
+    if not name.exists():
         raise InputError(f"{name} does not exist. Check the path.")
     if not h5py.is_hdf5(name):
         raise error

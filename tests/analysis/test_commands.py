@@ -14,6 +14,7 @@ from known_shapes import rod, walks
 from gwchrom.analysis import read_bedpe
 from gwchrom.cli import cli, main
 from gwchrom.errors import InputError
+from gwchrom.simulation import read_truth
 
 
 @pytest.fixture
@@ -110,3 +111,18 @@ def test_the_manual_names_every_analysis_and_option():
     for name, command in cli.commands["analyse"].commands.items():
         options = [p for p in command.params if p.param_type_name == "option"]
         assert {name, *(word for p in options for word in p.opts + p.secondary_opts)} <= words
+
+
+def test_an_output_may_be_in_the_home_folder_and_gzipped(store, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert main(["analyse", "radial", store(rod(9)), "-o", "~/radial.tsv.gz"]) == 0
+    assert len(pd.read_csv(tmp_path / "radial.tsv.gz", sep="\t")) == 9
+    assert main(["simulate", "-o", "~/map.cool", "--chromosomes", "1M", "--contacts", "100"]) == 0
+    assert (tmp_path / "map.cool").exists() and len(read_truth("~/map.cool").bins)
+
+
+def test_force_never_replaces_the_map_of_the_run(store, tmp_path):
+    (source := tmp_path / "map.cool").write_text("counts")
+    run = store(rod(9), attributes={"input": f"{source}::/resolutions/1000"})
+    assert main(["analyse", "coadd", run, "--no-fit", "-o", str(source), "--force"]) == 2
+    assert source.read_text() == "counts"

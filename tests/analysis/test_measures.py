@@ -26,6 +26,8 @@ def test_distance_is_between_centroids_of_modelled_bins(store):
     assert result["contact"] == 1 and result["mean"].units == "nm" and result.warnings == []
     with pytest.raises(InputError, match="masked"):
         analysis.distance(run, "chr1:2k-3k", "chr1")
+    with pytest.raises(InputError, match="one string"):
+        analysis.distance(run, ("chr1", 0, 1000), "chr1")
 
 
 def test_ideal_chain_distances_follow_maxwell(store):
