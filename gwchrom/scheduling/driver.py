@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from gwchrom.diagnostics import Diagnostics, diagnose
+from gwchrom.diagnostics.criteria import MIN_CHAINS
 from gwchrom.executor import Future
 from gwchrom.scheduling import tasks
 from gwchrom.scheduling.method import Method
@@ -58,7 +59,7 @@ class Driver:
             most = max(self._writer.segments * SEGMENT_DRAWS + spare, self._writer.draws, 1)
             goal = _whole_segments(max(plan.goal, _EARLIEST_CHECK))
             self._draw_until(max(min(goal, most), self._writer.draws))
-            if goal >= most:
+            if goal >= most or self._store.chains < MIN_CHAINS:  # then no check could pass
                 return
             result = diagnose(self._store, self._executor, quick=True)
             result.save(self._writer, tables=False)
