@@ -88,7 +88,7 @@ def sample(
     Parameters
     ----------
     uri
-        A .cool, .mcool or .hic file, a cooler URI, or a 5C table.
+        A .cool, .mcool or .hic file, a cooler URI or `Cooler`, or a 5C table.
     output
         The store to make: a path or an s3:// URL.
     config
@@ -108,7 +108,7 @@ def sample(
     chosen = load_settings(config, **settings)
     check_output(output, force=force)
     with progress_display(progress) as display:
-        contacts = read_contacts(os.fspath(uri), **chosen.reading)
+        contacts = read_contacts(_uri(uri), **chosen.reading)
         for note in contacts.notes:
             logger.warning("%s", note)
         prepared = method_of(chosen.preset).prepare(contacts, chosen)
@@ -119,6 +119,10 @@ def sample(
         ):
             del contacts  # the pixels are the largest thing in memory
             return _drive(writer, prepared.model, chosen, executor, display)
+
+
+def _uri(source: Any) -> str:
+    return os.fspath(getattr(source, "uri", source))  # a cooler.Cooler knows its own
 
 
 def _save_model(store: Store, model: Any) -> None:
@@ -231,7 +235,7 @@ def inspect(uri: PathLike, **reading: Any) -> Inspection:
     """What a map holds, and what a default run of it would cost."""
     options = load_settings(**reading).reading
     del options["circular"]
-    summary = summarise_map(os.fspath(uri), **options)
+    summary = summarise_map(_uri(uri), **options)
     return Inspection(summary, estimate(summary))
 
 
@@ -246,7 +250,7 @@ def demo(
     from gwchrom.reporting import report
     from gwchrom.simulation import simulate
 
-    folder = Path(output)
+    folder = Path(output).expanduser()
     check_output(folder / "run.zarr", force=force)
     folder.mkdir(parents=True, exist_ok=True)
     simulate(folder / "map.cool", force=force)

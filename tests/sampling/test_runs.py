@@ -192,3 +192,8 @@ def test_a_ring_closes(tmp_path):
     bonds = np.diagonal(mean, 1)
     assert mean[0, -1] == pytest.approx(bonds.mean(), rel=0.3)
     assert mean[0, -1] < np.diagonal(mean, 40).min() / 3
+
+
+def test_too_few_chains_stop_early_and_a_cooler_object_is_an_input(cool, tmp_path):
+    position = sample_serially(cooler.Cooler(str(cool)), tmp_path / "run.zarr", draws=None)
+    assert position.sizes["draw"] == 100
