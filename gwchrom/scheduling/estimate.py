@@ -11,7 +11,7 @@ from gwchrom.scheduling.plan import SWEEPS_PER_DRAW
 
 # Fitted to the runs in docs/benchmarks.md, on its hardware.
 _CHAINS, _WARM_UP_SWEEPS, _DRAWS = 4, 350, 450
-_PAIR_SECONDS, _SWEEP_SECONDS, _COUPLING_PASSES = 1.6e-9, 3e-4, 50
+_PAIR_SECONDS, _SWEEP_SECONDS, _COUPLING_PASSES = 2.5e-9, 4.5e-4, 50
 _PIXEL_SECONDS, _START_SECONDS = 2e-7, 2.0
 _BASE_BYTES, _PAIR_BYTES, _PIXEL_BYTES = 350e6, 250, 10
 

@@ -15,8 +15,8 @@ STAGES = ("starting", "choosing weights", "balancing", "tuning", "sampling")
 STARTING, CHOOSING, BALANCING, TUNING, SAMPLING = STAGES
 SWEEPS_PER_DRAW = 3
 MOST_VISITS, MOST_PLACEMENTS = 16, 4  # per sweep: of one sub-chain, and of the genome
-# Pair terms that a crew evaluates in a sweep: about 80 ms, against 4 ms for its two Dask tasks.
-CREW_WORK = 60_000_000
+# Pair terms that a crew evaluates in a sweep: 50 ms or more, against 4 ms for its two tasks.
+CREW_WORK = 30_000_000
 
 
 @dataclass(frozen=True, kw_only=True)

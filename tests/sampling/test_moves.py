@@ -112,7 +112,7 @@ def placement(model):
 # Steps are coarse, to expose a faulty accept rule.
 MOVES = {
     "genome": trajectory_of(0, 0.37),
-    "chromosome": trajectory_of(1, 0.45),
+    "chromosome": trajectory_of(1, 0.52),
     "first domain": trajectory_of(2, 0.8),
     "inner domain": trajectory_of(3, 0.9),
     "pivot": joint(2, 6, 1),
