@@ -15,8 +15,9 @@ STAGES = ("starting", "choosing weights", "balancing", "tuning", "sampling")
 STARTING, CHOOSING, BALANCING, TUNING, SAMPLING = STAGES
 SWEEPS_PER_DRAW = 3
 MOST_VISITS, MOST_PLACEMENTS = 16, 4  # per sweep: of one sub-chain, and of the genome
-# Pair terms that a crew evaluates in a sweep: 50 ms or more, against 4 ms for its two tasks.
-CREW_WORK = 30_000_000
+# Pair terms that a crew evaluates in a sweep: 100 ms or more, against 4 ms for its two tasks.
+# Half as much feeds hardly more cores, and takes the scheduler's share past 5%.
+CREW_WORK = 60_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
