@@ -13,7 +13,6 @@ SEEDS = (1, 2, 3)
 CASES = {
     "weight1-known": ("--weight", 1, "--clr-weight-name", "true_weight"),
     "weight1": ("--weight", 1),
-    "auto-known": ("--clr-weight-name", "true_weight"),
     "auto": (),
 }
 

@@ -25,6 +25,7 @@ PUBLIC = {
     "K562": "papers/K562_chr19_hg18_100kb.cool",
 }
 SIMULATED = {"control1": 1, "control2": 2, "compact1": 3, "compact2": 4}  # seeds of the noise
+VARIANTS = {"": {}, "w1": {"weight": 1}, "mcmc5c": {"preset": "mcmc5c", "resolution": "500kb"}}
 COMPARISONS = [
     ("HIC001", "HIC002"),
     ("HIC001", "HIC003"),
@@ -37,6 +38,8 @@ COMPARISONS = [
     ("GM06990", "K562"),
     ("GM06990-w1", "K562-w1"),
     ("GM06990", "GM06990-w1"),
+    ("GM06990-mcmc5c", "K562-mcmc5c"),
+    ("HIC001-mcmc5c", "HIC002-mcmc5c"),
     ("control1", "control2"),
     ("control1", "compact1"),
     ("control2", "compact2"),
@@ -59,7 +62,8 @@ def compacted_domain(work: Path) -> pd.Series:
 
 def make_maps(data: Path, work: Path) -> dict[str, Path]:
     maps = {name: data / path for name, path in PUBLIC.items()}
-    maps |= {f"{name}-w1": maps[name] for name in ("GM06990", "K562")}  # sampled at weight 1
+    compared = {name for sides in COMPARISONS for name in sides if "-" in name}
+    maps |= {name: maps[name.partition("-")[0]] for name in sorted(compared)}
     maps |= {name: work / f"{name}.cool" for name in ("thinned", *SIMULATED)}
     if not maps["thinned"].exists():
         thin(maps["HIC001"], maps["thinned"], 0.1)
@@ -110,7 +114,7 @@ def main() -> None:
     logging.getLogger("gwchrom").setLevel(logging.ERROR)
     for name, path in make_maps(options.data, options.work).items():
         if not (run := options.work / f"{name}.zarr").exists():
-            settings = {"draws": options.draws, "weight": 1 if name.endswith("-w1") else "auto"}
+            settings = {"draws": options.draws, **VARIANTS[name.partition("-")[2]]}
             gwchrom.sample(path, run, nproc=options.nproc, progress=False, **settings)
     rows = [score(options.work, *sides) for sides in COMPARISONS]
     print(pd.DataFrame(rows).round(3).to_string(index=False, na_rep=""))
