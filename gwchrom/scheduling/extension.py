@@ -15,10 +15,9 @@ _THIN_BEYOND = 500  # draws per chain, past which more sweeps go into each draw
 
 def extended(model: Model, plan: Plan, result: Diagnostics, regions: list[str]) -> Plan:
     """`regions` names the nodes of the tree."""
-    needed = result.draws_needed or 2 * result.draws
-    goal = int(np.clip(needed, 1.1 * result.draws, 2 * result.draws))
-    if needed < _FAR_OFF * result.draws:
-        return replace(plan, goal=goal)
+    plan = plan.lengthened(result.draws, result.draws_needed)
+    if result.draws_needed and result.draws_needed < _FAR_OFF * result.draws:
+        return plan
     extra, thinning = dict(plan.schedule.extra), plan.thinning
     stuck = [regions.index(region) for region in result.unmixed if region != regions[0]]
     beads = np.diff(model.domains[stuck, 1:3]).sum()
@@ -31,4 +30,4 @@ def extended(model: Model, plan: Plan, result: Diagnostics, regions: list[str]) 
         thinning *= 2
     if not result.chromosomes["trans_mixed"].all():
         extra[0] = min(2 * extra.get(0, 0) + 1, MOST_PLACEMENTS - 1)
-    return replace(plan, goal=goal, thinning=thinning, schedule=replace(plan.schedule, extra=extra))
+    return replace(plan, thinning=thinning, schedule=replace(plan.schedule, extra=extra))
