@@ -17,6 +17,7 @@ class Span:
     start: int  # half-open rows of Contacts.bins
     stop: int
     circular: bool = False  # then the span is the whole chromosome, masked ends included
+    copies: int = 1  # in one cell
 
 
 @dataclass(frozen=True)
