@@ -8,14 +8,16 @@ region: []          # such as [chr1, "chr14:18M-107M"]; by default, the whole ge
 view:               # a BED file of regions
 keep: []            # organelles and scaffolds to model, or all
 circular: []        # chromosomes that are rings, or all
+ploidy: 1           # or 2
+copies: {}          # exceptions to the ploidy, such as {chrX: 1, chr21: 3}
 clr_weight_name:    # a column of weights; by default, biases come from the raw counts
 ignore_diags: 1     # diagonals to drop, counting the main one
 
 # The model
-preset: default     # or mcmc5c, mcmc5c-original or chromstruct
+preset: default     # or population, mcmc5c, mcmc5c-original or chromstruct
 domains:            # a BED file; by default, domains are called from the map
 weight: auto        # the power of the likelihood, above 0 and at most 1
-alpha:              # counts fall as distance^-alpha; 3, or for the mcmc5c presets 2 or auto
+alpha:              # counts fall as distance^-alpha; 3; population 4; mcmc5c presets 2 or auto
 density: 0.012      # bp per nm^3, which sets the size of the nucleus
 nuclear_radius:     # nm; overrides the density
 

@@ -15,20 +15,23 @@ from typing import Any
 
 from gwchrom.errors import InputError
 
+MOST_COPIES = 8
+_NUCLEAR = ("default", "population")
 _MCMC5C = ("mcmc5c", "mcmc5c-original")
 # Each preset's own defaults.
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {"alpha": 3.0, "max_sweeps": 12_000},
+    "population": {"alpha": 4.0, "max_sweeps": 12_000},
     "mcmc5c": {"alpha": 2.0, "max_sweeps": 12_000},
     "mcmc5c-original": {"alpha": 2.0, "max_sweeps": 1_000_000},
     "chromstruct": {"draws": 50},
 }
 # The presets that a setting bears on, if not all do. The others refuse it.
 _APPLIES = {
-    **dict.fromkeys(("circular", "domains", "weight", "nuclear_radius", "decompose"), ("default",)),
-    **dict.fromkeys(("alpha", "density", "max_sweeps"), ("default", *_MCMC5C)),
-    "clr_weight_name": ("default", *_MCMC5C),
-    "tune": ("default", "mcmc5c"),
+    **dict.fromkeys(("weight", "decompose"), ("default",)),
+    **dict.fromkeys(("ploidy", "copies", "circular", "domains", "nuclear_radius"), _NUCLEAR),
+    **dict.fromkeys(("alpha", "density", "max_sweeps", "clr_weight_name"), (*_NUCLEAR, *_MCMC5C)),
+    "tune": (*_NUCLEAR, "mcmc5c"),
     "packing": _MCMC5C,
     "hops": ("mcmc5c",),
     "step_radius": ("mcmc5c-original",),
@@ -131,6 +134,23 @@ def _names_or_all(value: Any) -> tuple[str, ...]:
     return _names(value)
 
 
+def _copies(value: Any) -> tuple[str, ...]:
+    if hasattr(value, "items"):  # a dict, or a pandas Series
+        items = [f"{name}={number}" for name, number in value.items()]
+    else:
+        given = value if isinstance(value, list | tuple) else [value]
+        items = [item for text in given for item in str(text).strip(", ").split(",")]
+    numbers: dict[str, int] = {}
+    for item in items:
+        name, _, text = (part.strip() for part in item.rpartition("="))
+        number = _decimal(text)
+        if not name or number is None or number not in range(1, MOST_COPIES + 1):
+            raise ValueError(f"Give CHROM=N, such as chrX=1, with N from 1 to {MOST_COPIES}.")
+        if numbers.setdefault(name, int(number)) != number:
+            raise ValueError(f"Give {name} one number.")
+    return tuple(f"{name}={number}" for name, number in numbers.items())
+
+
 def _preset(value: Any) -> str:
     if (name := str(value).strip().lower()) not in PRESETS:
         raise ValueError(_suggestion(name, PRESETS))
@@ -157,6 +177,10 @@ class Settings:
     )
     circular: tuple[str, ...] = _setting(
         (), _names_or_all, "CHROM", "This chromosome is a ring. Without a name, all are."
+    )
+    ploidy: int = _setting(1, _whole(1, 2), "1|2", "Copies of each chromosome in a cell.")
+    copies: tuple[str, ...] = _setting(
+        (), _copies, "CHROM=N", "This chromosome has another number of copies, such as chrX=1."
     )
     clr_weight_name: str | None = _setting(
         None, _text, "NAME", "Take biases from this column, not from the raw counts."
@@ -194,7 +218,8 @@ class Settings:
         None,
         _alpha,
         "X",
-        "Counts fall as distance^-alpha. The mcmc5c presets take 'auto'.  [default: 3; mcmc5c: 2]",
+        "Counts fall as distance^-alpha. The mcmc5c presets take 'auto'.  "
+        "[default: 3; population: 4; mcmc5c: 2]",
     )
     density: float = _setting(
         0.012, _real(1e-6, 1), "X", "DNA in bp per nm^3, which sets the size of the nucleus."
@@ -246,7 +271,10 @@ class Settings:
         return {name: getattr(self, name) for name in READING}
 
 
-READING = ("resolution", "region", "view", "keep", "circular", "clr_weight_name", "ignore_diags")
+READING = (
+    *("resolution", "region", "view", "keep", "circular"),
+    *("ploidy", "copies", "clr_weight_name", "ignore_diags"),
+)
 _FIELDS = {setting.name: setting for setting in fields(Settings)}
 
 
@@ -309,6 +337,13 @@ def _config_value(name: str, node: Any, folder: Path) -> Any:
     if node.id == "scalar":
         is_path = _FIELDS[name].metadata["parse"] is _path and node.value
         return folder / os.path.expanduser(node.value) if is_path else node.value  # noqa: PTH111
+    if name == "copies":
+        # As text, and not as a dict, which would hide a repeated name.
+        items = node.value if node.id == "sequence" else [node]
+        pairs = [pair for item in items if item.id == "mapping" for pair in item.value]
+        others = [item for item in items if item.id != "mapping"]
+        if all(part.id == "scalar" for parts in (*pairs, others) for part in parts):
+            return [f"{k.value}={v.value}" for k, v in pairs] + [item.value for item in others]
     if node.id == "sequence" and all(item.id == "scalar" for item in node.value):
         return [item.value for item in node.value]
     raise InputError(f"{name} holds a nested block. Give a value, or a list of values.")

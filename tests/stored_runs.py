@@ -10,7 +10,7 @@ from gwchrom.store import SEGMENT_DRAWS, create_store
 BIN = 1000
 
 
-def genome(sizes=(40, 30), masked=(), domain=10, uri="map.cool"):
+def genome(sizes=(40, 30), masked=(), domain=10, uri="map.cool", copies=None):
     """Contacts without pixels, and a tree of equal domains."""
     bins = pd.concat(
         [
@@ -22,7 +22,10 @@ def genome(sizes=(40, 30), masked=(), domain=10, uri="map.cool"):
     bins = bins.assign(end=bins["start"] + BIN, bias=1.0, mask="")
     bins.loc[list(masked), ["bias", "mask"]] = 0.0, "low coverage"
     edges = np.cumsum([0, *sizes]).tolist()
-    spans = tuple(Span(f"chr{k + 1}", edges[k], edges[k + 1]) for k in range(len(sizes)))
+    spans = tuple(
+        Span(f"chr{k + 1}", edges[k], edges[k + 1], copies=number)
+        for k, number in enumerate(copies or [1] * len(sizes))
+    )
     chromosomes = []
     for span in spans:
         starts = range(span.start, span.stop, domain)
@@ -36,7 +39,7 @@ def genome(sizes=(40, 30), masked=(), domain=10, uri="map.cool"):
         ignore_diags=1,
         max_separation=None,
         has_trans=True,
-        genome_length=len(bins) * BIN,
+        genome_length=sum(span.copies * (span.stop - span.start) for span in spans) * BIN,
         uri=uri,
         checksum="abc",
         notes=("a note",),
@@ -44,11 +47,18 @@ def genome(sizes=(40, 30), masked=(), domain=10, uri="map.cool"):
     return contacts, Node(0, len(bins), tuple(chromosomes))
 
 
-def new_store(path, chains=4, force=False, **shape):
+def new_store(path, chains=4, force=False, attributes=None, **shape):
     contacts, tree = genome(**shape)
     settings = {"weight": "auto"}
     return create_store(
-        path, contacts=contacts, tree=tree, chains=chains, seed=7, settings=settings, force=force
+        path,
+        contacts=contacts,
+        tree=tree,
+        chains=chains,
+        seed=7,
+        settings=settings,
+        attributes=attributes,
+        force=force,
     )
 
 

@@ -37,6 +37,9 @@ def test_spellings_of_a_resolution(value):
         ("circular", True, ("all",)),
         ("circular", "false", ()),
         ("circular", 1, ("1",)),
+        ("copies", "chrX=1, 21 = 3,", ("chrX=1", "21=3")),
+        ("copies", ["chrX=1", "chrX=1,2=4"], ("chrX=1", "2=4")),
+        ("copies", {"chrX": np.int64(1), 21: 3.0}, ("chrX=1", "21=3")),
         ("weight", "AUTO", "auto"),
         ("weight", "1", 1.0),
         ("decompose", False, False),
@@ -54,6 +57,8 @@ def test_values(name, value, expected):
         *(("chains", value) for value in (0, 2.5, True, 10**6)),
         *(("weight", value) for value in (0, 1.01, "nan", "best")),
         ("density", "0,012"),
+        *(("copies", value) for value in (2, "", "X", "X=0", "X=9", "X=1.5", "X=1,X=2", "=1")),
+        ("ploidy", 3),
         ("alpha", -3),
         ("nuclear_radius", 5),
         ("seed", -1),
@@ -112,6 +117,17 @@ def test_a_bad_file_gets_one_line(tmp_path, text, message):
     assert "\n" not in str(error.value)
 
 
+@pytest.mark.parametrize(
+    "text", ["{Y: 1, 21: 3}", "[Y=1, 21=3]", "Y=1,21=3", "\n  - Y: 1\n  - 21: 3"]
+)
+def test_copy_numbers_in_a_file(tmp_path, text):
+    assert from_file(tmp_path, f"copies: {text}").copies == ("Y=1", "21=3")
+    with pytest.raises(InputError, match="Give Y one number"):
+        from_file(tmp_path, f"copies: {text.replace('21', 'Y')}")
+    with pytest.raises(InputError, match="copies has no meaning for the preset mcmc5c"):
+        from_file(tmp_path, f"copies: {text}", preset="mcmc5c")
+
+
 def test_a_missing_file(tmp_path):
     with pytest.raises(InputError, match=r"nothing\.yaml: No such file"):
         load_settings(tmp_path / "nothing.yaml")
@@ -119,7 +135,12 @@ def test_a_missing_file(tmp_path):
 
 def test_json_round_trip():
     settings = load_settings(
-        region=["chr1:1,000-9,000", "2"], view=Path("v.bed"), circular=True, weight=1e-5, tune=0
+        region=["chr1:1,000-9,000", "2"],
+        view=Path("v.bed"),
+        circular=True,
+        weight=1e-5,
+        tune=0,
+        copies={"X": 2},
     )
     assert Settings(**json.loads(json.dumps(asdict(settings)))) == settings
 

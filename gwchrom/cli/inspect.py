@@ -17,6 +17,7 @@ _LISTED = 100  # chromosomes; a draft assembly has thousands
 _CHROMOSOMES = {
     "name": ("chromosome", ""),
     "length": ("length", ","),
+    "copies": ("copies", ""),
     "bins": ("bins", ","),
     "modelled": ("modelled", ","),
     "masked": ("masked", ""),
@@ -38,7 +39,9 @@ def inspect(uri: str, as_json: bool, **reading: Any) -> None:
     chromosomes = found.summary.chromosomes
     listed = [c for c in chromosomes if c.modelled or len(chromosomes) <= _LISTED][:_LISTED]
     click.echo("\n".join(f"{name:12} {text}" for name, text in _overview(found).items()) + "\n")
-    click.echo(table((vars(c) | {"masked": _reasons(c.masked)} for c in listed), _CHROMOSOMES))
+    haploid = all(c.copies == 1 for c in listed)
+    columns = {key: form for key, form in _CHROMOSOMES.items() if key != "copies" or not haploid}
+    click.echo(table((vars(c) | {"masked": _reasons(c.masked)} for c in listed), columns))
     if more := len(chromosomes) - len(listed):
         click.echo(f"and {more:,} more, which --json lists")
     for note in found.summary.notes:

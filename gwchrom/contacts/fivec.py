@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from gwchrom.contacts.balance import MIN_BINS
+from gwchrom.contacts.copies import Copies, copy_numbers
 from gwchrom.contacts.selection import Mask, check_limits, reasons, select_bins
 from gwchrom.contacts.source import Grid, check_file_bins
 from gwchrom.contacts.table import Contacts, Pixels, Span
@@ -111,12 +112,15 @@ def read_fivec(
     region: Sequence[str],
     view: str | Path | None,
     ignore_diags: int,
+    ploidy: int,
+    copies: Copies,
 ) -> Contacts:
     """Rows that join the same two bins are summed, and so are their variances."""
     rows = _rows(path)
     grid, ends = _grid(path, rows, resolution)
     mask = select_bins(grid, region, view, () if region or view else ("all",))
-    check_limits(str(path), grid, mask == Mask.NONE)
+    numbers = copy_numbers(grid.names, ploidy, copies)
+    check_limits(str(path), grid, mask == Mask.NONE, numbers)
     owner, (first, second) = grid.per_bin(np.arange(len(grid.names))), np.sort(ends, axis=0)
     pairs = pd.DataFrame(
         {"first": first, "second": second, "count": rows["count"].to_numpy(), "tested": 1.0}
@@ -140,12 +144,13 @@ def read_fivec(
             "Choose a wider region or a finer --resolution."
         )
     spans = tuple(
-        Span(name, int(own[0]), int(own[-1]) + 1)
+        Span(name, int(own[0]), int(own[-1]) + 1, copies=int(numbers[index]))
         for index, name in enumerate(grid.names)
         if (own := np.flatnonzero((owner == index) & (mask == Mask.NONE))).size
     )
     trans = owner[pairs["first"]] != owner[pairs["second"]]
-    bias = _biases(grid, pairs, trans) * (mask == Mask.NONE)
+    # Most counts lie within one copy, so they grow as the copy number and not as its square.
+    bias = _biases(grid, pairs, trans) * (mask == Mask.NONE) / np.sqrt(numbers[owner])
     bins = grid.table().assign(
         bias=bias / bias[bias > 0].mean(), mask=reasons(mask), coverage=coverage, diagonal=0.0
     )
@@ -159,7 +164,9 @@ def read_fivec(
         ignore_diags=ignore_diags,
         max_separation=None,
         has_trans=bool(pairs["count"][trans].any()),
-        genome_length=int(sum(grid.end[s.stop - 1] - grid.start[s.start] for s in spans)),
+        genome_length=int(
+            sum(s.copies * (grid.end[s.stop - 1] - grid.start[s.start]) for s in spans)
+        ),
         uri=str(path),
         checksum=hashlib.sha256(
             np.r_[grid.start, grid.end, pairs.to_numpy(float).ravel()].tobytes()

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from gwchrom.contacts.balance import iterative_correction
+from gwchrom.contacts.balance import iterative_correction, restore_dosage
+from gwchrom.contacts.copies import Copies
 from gwchrom.contacts.fivec import read_fivec
 from gwchrom.contacts.formats import fivec_path
 from gwchrom.contacts.rearrangements import find_rearrangements, rearrangement_notes
@@ -28,6 +29,8 @@ def read_contacts(
     ignore_diags: int = 1,
     circular: Sequence[str] | bool = (),
     keep: Sequence[str] = (),
+    ploidy: int = 1,
+    copies: Copies = (),
 ) -> Contacts:
     """Read a cooler, .hic file or 5C table, mask its poor bins and find the biases of the rest.
 
@@ -48,12 +51,20 @@ def read_contacts(
         The chromosomes that are rings, or True for all.
     keep
         Organelles and scaffolds to model, or "all".
+    ploidy, copies
+        Copies of each chromosome in a cell, and the exceptions, such as ``{"chrX": 1}``.
     """
     if table := fivec_path(uri):
         if clr_weight_name or circular:
             raise InputError(f"{table} is a 5C table. Leave out --clr-weight-name and --circular.")
         return read_fivec(
-            table, resolution=resolution, region=region, view=view, ignore_diags=ignore_diags
+            table,
+            resolution=resolution,
+            region=region,
+            view=view,
+            ignore_diags=ignore_diags,
+            ploidy=ploidy,
+            copies=copies,
         )
     seen = survey(
         uri,
@@ -64,14 +75,18 @@ def read_contacts(
         ignore_diags=ignore_diags,
         circular=circular,
         keep=keep,
+        ploidy=ploidy,
+        copies=copies,
     )
     grid, found, modelled = seen.grid, seen.found, seen.mask == Mask.NONE
     spans, notes = _spans(seen), list(seen.notes)
+    dosage = grid.per_bin(seen.copies)
     if seen.stored_bias is None:
-        bias = iterative_correction(found.strips, modelled, seen.coverage, seen.unit)
+        bias = iterative_correction(found.strips, modelled, seen.coverage, seen.unit, dosage)
     else:
         bias = np.where(modelled, seen.stored_bias, 0)
         notes += _inverted_weight_notes(bias[modelled], seen.coverage[modelled], clr_weight_name)
+        bias = restore_dosage(found.strips, grid, bias, dosage)
     if split := [s.name for s in spans if Mask.OUTSIDE_REGION in seen.mask[s.start : s.stop]]:
         notes.append(
             f"The regions on {', '.join(split)} do not touch. Each chromosome stays one chain, "
@@ -91,7 +106,7 @@ def read_contacts(
         ignore_diags=seen.ignore_diags,
         max_separation=seen.max_separation,
         has_trans=seen.has_trans,
-        genome_length=int(grid.lengths()[main].sum()),
+        genome_length=int(grid.lengths()[main] @ seen.copies[main]),
         uri=seen.uri,
         checksum=found.checksum,
         depth=found.total / seen.unit,
@@ -113,18 +128,19 @@ def _pixels(strips: Strips, modelled: np.ndarray, unit: float) -> Iterator[Pixel
 
 def _spans(seen: Survey) -> tuple[Span, ...]:
     spans = []
-    for name, bins, ring in zip(seen.grid.names, seen.grid.slices(), seen.circular, strict=True):
+    chromosomes = (seen.grid.names, seen.grid.slices(), seen.circular, seen.copies.tolist())
+    for name, bins, ring, copies in zip(*chromosomes, strict=True):
         rows = bins.start + np.flatnonzero(seen.mask[bins] == Mask.NONE)
         if not rows.size:
             continue
         if not ring:
-            spans.append(Span(name, int(rows[0]), int(rows[-1]) + 1))
+            spans.append(Span(name, int(rows[0]), int(rows[-1]) + 1, copies=copies))
         elif Mask.OUTSIDE_REGION in seen.mask[bins]:
             raise InputError(
                 f"A part of {name} is not a ring. Choose all of {name}, or leave out --circular."
             )
         else:
-            spans.append(Span(name, bins.start, bins.stop, circular=True))
+            spans.append(Span(name, bins.start, bins.stop, circular=True, copies=copies))
     return tuple(spans)
 
 

@@ -100,8 +100,8 @@ def select_bins(
     return mask
 
 
-def check_limits(uri: str, grid: Grid, chosen: np.ndarray) -> None:
-    if (beads := np.count_nonzero(chosen)) > MAX_BEADS:
+def check_limits(uri: str, grid: Grid, chosen: np.ndarray, copies: np.ndarray) -> None:
+    if (beads := grid.per_bin(copies)[chosen].sum()) > MAX_BEADS:
         raise InputError(
             f"{uri} gives {beads:,} beads, and the limit is {MAX_BEADS:,}. "
             "Choose a coarser --resolution, or a --region."

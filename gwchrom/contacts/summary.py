@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from gwchrom.contacts.copies import Copies
 from gwchrom.contacts.formats import split_uri, stored_levels
 from gwchrom.contacts.selection import Mask, reasons
 from gwchrom.contacts.survey import survey
@@ -20,6 +21,7 @@ class ChromosomeSummary:
     bins: int
     modelled: int
     masked: dict[str, int]  # bins by reason
+    copies: int = 1
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,8 @@ def summarise_map(
     clr_weight_name: str | None = None,
     ignore_diags: int = 1,
     keep: Sequence[str] = (),
+    ploidy: int = 1,
+    copies: Copies = (),
 ) -> MapSummary:
     """Describe a map as `read_contacts` would see it, without balancing it.
 
@@ -74,6 +78,8 @@ def summarise_map(
         ignore_diags=ignore_diags,
         circular=False,
         keep=keep,
+        ploidy=ploidy,
+        copies=copies,
     )
     grid, found = seen.grid, seen.found
     return MapSummary(
@@ -82,8 +88,10 @@ def summarise_map(
         resolution=grid.resolution,
         recommended_resolution=seen.supported_resolution,
         chromosomes=[
-            ChromosomeSummary(name, int(length), *_tally(seen.mask[bins]))
-            for name, length, bins in zip(grid.names, grid.lengths(), grid.slices(), strict=True)
+            ChromosomeSummary(name, int(length), *_tally(seen.mask[bins]), int(number))
+            for name, length, bins, number in zip(
+                grid.names, grid.lengths(), grid.slices(), seen.copies, strict=True
+            )
         ],
         bins=len(grid),
         modelled=_tally(seen.mask)[1],

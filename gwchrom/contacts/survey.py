@@ -8,6 +8,7 @@ import numpy as np
 
 from gwchrom.contacts import band, depth
 from gwchrom.contacts.balance import MIN_BINS, mask_poor_bins
+from gwchrom.contacts.copies import Copies, copy_numbers, dosage_notes, named_copies
 from gwchrom.contacts.formats import open_source, stored_levels
 from gwchrom.contacts.scan import Scan, scan
 from gwchrom.contacts.selection import Mask, check_limits, named_chromosomes, reasons, select_bins
@@ -26,6 +27,7 @@ class Survey:
     unit: float  # the stored value of one contact
     stored_bias: np.ndarray | None
     circular: np.ndarray  # by chromosome
+    copies: np.ndarray  # by chromosome
     ignore_diags: int
     max_separation: int | None
     has_trans: bool
@@ -44,6 +46,8 @@ def survey(
     ignore_diags: int,
     circular: Sequence[str] | bool,
     keep: Sequence[str],
+    ploidy: int,
+    copies: Copies,
 ) -> Survey:
     if resolution is not None and resolution < 1:
         raise InputError(f"--resolution is {resolution}. Give a bin width in bp, of 1 or more.")
@@ -53,7 +57,8 @@ def survey(
     with open_source(uri, resolution) as source:
         grid, first_bin = source.grid.coarsened(resolution)
         mask, rings = select_bins(grid, region, view, keep), named_chromosomes(grid, circular)
-        check_limits(source.uri, grid, mask == Mask.NONE)
+        numbers = copy_numbers(grid.names, ploidy, copies)
+        check_limits(source.uri, grid, mask == Mask.NONE, numbers)
         if clr_weight_name and grid is not source.grid:
             raise InputError(
                 f"{source.uri} has weights for its own bins, not for --resolution {resolution}. "
@@ -71,7 +76,10 @@ def survey(
                 f"{uri} has no usable value in its weight column {clr_weight_name!r}. "
                 "Leave out --clr-weight-name to balance the raw counts."
             )
-    mask, coverage = mask_poor_bins(found.strips, grid, mask, cis_only=not trans)
+    # An unnamed Y is judged at the ploidy, lest the reads that stray to it in a female keep it.
+    named = named_copies(grid.names, copies)
+    dosage = grid.per_bin(np.array([named.get(name, ploidy) for name in grid.names], float))
+    mask, coverage = mask_poor_bins(found.strips, grid, mask, dosage, cis_only=not trans)
     _check_something_left(uri, mask)
     modelled, members = mask == Mask.NONE, np.diff(first_bin)
     factor = float(np.median(members[modelled]))
@@ -132,6 +140,8 @@ def survey(
             f"contacts, and needs {depth.CONTACTS_PER_BIN}. Expect a wide spread. {remedy}."
         )
     notes += _left_out(grid, mask, sizes)
+    if ploidy > 1:
+        notes += dosage_notes(grid, mask, coverage, copies, has_trans=trans)
     return Survey(
         uri=uri,
         grid=grid,
@@ -141,6 +151,7 @@ def survey(
         unit=unit,
         stored_bias=bias,
         circular=rings,
+        copies=numbers,
         ignore_diags=ignore_diags,
         max_separation=last,
         has_trans=bool(trans and several),

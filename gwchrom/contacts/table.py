@@ -24,6 +24,8 @@ class Span:
 class Contacts:
     """A map at the working resolution. The expected count of a pair is bias x bias x contact.
 
+    Biases are per copy: that contact is the sum over all pairs of copies of the two bins.
+
     A map read from a file has two more columns in `bins`, both in contacts: `diagonal`, and
     `coverage` off the ignored diagonals. Its pixels are non-zero, and sorted by row1, then row2.
     """
@@ -35,7 +37,7 @@ class Contacts:
     ignore_diags: int  # pairs fewer than this many bins apart are unmeasured; at least 1
     max_separation: int | None  # pairs more bins apart than this are unmeasured
     has_trans: bool  # False: pairs between chromosomes are unmeasured
-    genome_length: int  # bp in the file's main chromosomes, whatever region was chosen
+    genome_length: int  # bp in one cell: every copy of the main chromosomes, whatever the region
     uri: str
     checksum: str
     notes: tuple[str, ...] = ()  # what the user should hear before sampling, a line each

@@ -23,7 +23,9 @@ class Estimate(NamedTuple):
 
 
 def estimate(summary: MapSummary) -> Estimate:
-    beads = np.array([chrom.modelled for chrom in summary.chromosomes if chrom.modelled])
+    beads = np.array(
+        [c.modelled for c in summary.chromosomes if c.modelled for _ in range(c.copies)]
+    )
     pairs = beads * np.minimum(beads / 2, 1.4 * band_for(beads.max(initial=0)))
     blocks = min(beads.sum(), max(0.75 * TRANS_BLOCKS, len(beads))) * (len(beads) > 1)
     terms = pairs @ [trajectory_steps(n) for n in beads] + _COUPLING_PASSES * blocks**2 / 2

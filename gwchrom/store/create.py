@@ -21,6 +21,8 @@ from gwchrom.store.tables import Encoded, encode_column
 from gwchrom.store.writer import StoreWriter, now, write_array
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from gwchrom.contacts.table import Contacts
     from gwchrom.hierarchy.tree import Node
 
@@ -35,11 +37,24 @@ def versions() -> dict[str, str]:
 
 def _table(name: str, columns: Any) -> dict[str, Encoded]:
     group = schema.GROUPS[name]
-    nodes: dict[str, Encoded] = {name: (group_metadata({"columns": list(group.variables)}), {})}
-    for column, variable in group.variables.items():
+    variables = {c: v for c, v in group.variables.items() if c in columns or not v.optional}
+    nodes: dict[str, Encoded] = {name: (group_metadata({"columns": list(variables)}), {})}
+    for column, variable in variables.items():
         values = np.asarray(columns[column], object if variable.dtype == "str" else variable.dtype)
         nodes[f"{name}/{column}"] = encode_column(values, group.dims[0], variable.attributes)
     return nodes
+
+
+def _beads(contacts: "Contacts", rows: np.ndarray) -> "pd.DataFrame":
+    """The modelled `rows`, chromosome by chromosome, and within one copy by copy."""
+    spans = contacts.spans
+    if all(span.copies == 1 for span in spans):
+        return contacts.bins.iloc[rows].assign(bin_id=rows)
+    owns = np.split(rows, np.searchsorted(rows, [span.stop for span in spans[:-1]]))
+    parts = list(zip(owns, (span.copies for span in spans), strict=True))
+    rows = np.concatenate([np.tile(own, copies) for own, copies in parts])
+    copy = np.concatenate([np.arange(copies).repeat(own.size) for own, copies in parts])
+    return contacts.bins.iloc[rows].assign(bin_id=rows, copy=copy)
 
 
 def _nodes(contacts: "Contacts", tree: "Node", chains: int) -> dict[str, Encoded]:
@@ -54,14 +69,16 @@ def _nodes(contacts: "Contacts", tree: "Node", chains: int) -> dict[str, Encoded
         "circular": [span.circular for span in spans],
     }
     chromosomes = bins["chrom"].to_numpy()[span_columns["start_bin"]]
+    beads = _beads(contacts, rows)
+    coordinates = [name for name in schema.GROUPS["posterior"].variables if name in beads]
     return {
         **_table("bins", bins),
         **_table("spans", span_columns),
         **_table("hierarchy", tree_columns(tree, bins)),
-        **_table("posterior", bins.iloc[rows].assign(bin_id=rows)),
+        **_table("posterior", beads),
         "posterior/chain": encode_column(np.arange(chains), "chain", {}),
         "posterior/axis": encode_column(["x", "y", "z"], "axis", {}),
-        schema.POSITION: (Layout.plan(rows.size).metadata(chains), {}),
+        schema.POSITION: (Layout.plan(len(beads)).metadata(chains, coordinates), {}),
         schema.STATS: (group_metadata({}), {}),
         f"{schema.STATS}/chromosome": encode_column(chromosomes, "chromosome", {}),
     }
@@ -94,11 +111,13 @@ def create_store(
 ) -> StoreWriter:
     """Create a store with no draws, and return its writer, which holds the driver lock.
 
-    The modelled bins are the rows of `contacts.bins` whose mask is empty, in order. `attributes`
-    adds to the run's attributes, and may replace `state`, `notes` and `placement_informed`.
+    The modelled bins are the rows of `contacts.bins` whose mask is empty, in order, once for
+    each copy of their span. `attributes` adds to the run's attributes, and may replace `state`,
+    `notes`, `placement_informed`, `spread` and `spread_meaning`.
     """
     check_output(path, force=force)
     nodes = _nodes(contacts, tree, chains)
+    spread = (attributes or {}).get("spread", "inference")
     described = {
         "state": "created",
         "seed": seed,
@@ -108,7 +127,8 @@ def create_store(
         "resolution": contacts.resolution,
         "notes": contacts.notes,
         "placement_informed": contacts.has_trans,
-        "spread_meaning": schema.SPREAD_MEANING,
+        "spread": spread,
+        "spread_meaning": schema.SPREADS[spread],
         **(attributes or {}),
         "format": schema.FORMAT,
         "format_version": schema.FORMAT_VERSION,

@@ -35,7 +35,7 @@ class Store:
 
     @property
     def n_bins(self) -> int:
-        """The number of modelled bins."""
+        """The number of beads: the modelled bins, once for each copy."""
         return self.layout.n_bins
 
     @property

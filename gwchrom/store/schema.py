@@ -22,6 +22,7 @@ class Variable:
     dtype: str
     meaning: str
     units: str = ""
+    optional: bool = False
 
     @property
     def attributes(self) -> dict[str, str]:
@@ -48,7 +49,14 @@ POSITION_DIMS = ("chain", "draw", "bin", "axis")
 POSITION_VARIABLE = Variable("float32", "centre of the bin", "nm")
 
 GROUPS = {
-    "posterior": Group(("bin",), {**_LOCUS, "bin_id": Variable("int64", "row of bins")}),
+    "posterior": Group(
+        ("bin",),
+        {
+            **_LOCUS,
+            "bin_id": Variable("int64", "row of bins"),
+            "copy": Variable("int8", "which copy of the chromosome, from 0", optional=True),
+        },
+    ),
     STATS: Group(
         ("chain", "draw", "chromosome"),
         {
@@ -89,7 +97,12 @@ GROUPS = {
     ),
 }
 
-SPREAD_MEANING = (
-    "The spread between draws is the range of structures that the map supports. "
-    "It is narrower than the variation between cells."
-)
+# The values of the attribute `spread`, each with its default `spread_meaning`.
+SPREADS = {
+    "inference": "The spread between draws is the range of structures that the map supports. "
+    "It is narrower than the variation between cells.",
+    "cells": "Each draw is one cell, so the spread between draws is the model's variation between "
+    "cells. It is not the uncertainty of the model.",
+    "optimisation": "The spread between solutions shows where annealing ends from different "
+    "starts. It is neither a posterior nor the variation between cells.",
+}

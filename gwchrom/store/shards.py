@@ -50,7 +50,7 @@ class Layout:
     def key(self, chain: int, segment: int, start: int) -> str:
         return f"{schema.POSITION}/c.{chain}.{segment}.{start // self.file_bins}.0"
 
-    def metadata(self, chains: int) -> dict[str, Any]:
+    def metadata(self, chains: int, coordinates: list[str]) -> dict[str, Any]:
         """The array's Zarr metadata, with no draws yet."""
         raw = {"name": "bytes", "configuration": {"endian": "little"}}
         sharding = {
@@ -60,7 +60,6 @@ class Layout:
             "index_location": "end",
         }
         file_shape = [1, SEGMENT_DRAWS, self.file_bins, 3]
-        coordinates = " ".join(schema.GROUPS["posterior"].variables)
         return {
             "zarr_format": 3,
             "node_type": "array",
@@ -71,7 +70,10 @@ class Layout:
             "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": file_shape}},
             "chunk_key_encoding": {"name": "default", "configuration": {"separator": "."}},
             "codecs": [{"name": "sharding_indexed", "configuration": sharding}],
-            "attributes": {**schema.POSITION_VARIABLE.attributes, "coordinates": coordinates},
+            "attributes": {
+                **schema.POSITION_VARIABLE.attributes,
+                "coordinates": " ".join(coordinates),
+            },
         }
 
     def encode(self, xyz: np.ndarray) -> memoryview:

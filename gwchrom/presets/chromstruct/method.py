@@ -34,6 +34,7 @@ class ChromStruct(Method[BlockModel, Course]):
         attributes = {
             "annealed": True,
             "method": _METHOD,
+            "spread": "optimisation",
             "spread_meaning": _SPREAD_MEANING,
             "contact_nm": _CONTACT * 2 * float(model.radius[model.modelled].mean()),
         }
