@@ -50,16 +50,18 @@ def band_for(longest_chain: int) -> int:
     return WIDE_BAND if longest_chain <= SHORT_CHAIN else BAND
 
 
-def multiscale(contacts: Contacts) -> Multiscale:
+def multiscale(
+    contacts: Contacts, band: int | None = None, most_blocks: int = TRANS_BLOCKS
+) -> Multiscale:
     """Sum a map into its multiscale observations, in one pass over the pixels."""
     spans = contacts.spans
     pyramids = [Pyramid(span.stop - span.start) for span in spans]
-    band = band_for(max(pyramid.beads for pyramid in pyramids))
+    band = band or band_for(max(pyramid.beads for pyramid in pyramids))
     depth = max(len(pyramid.counts) for pyramid in pyramids)
     block_level = next(
         level
         for level in range(depth)
-        if sum(len(pyramid.nodes(level)) for pyramid in pyramids) <= TRANS_BLOCKS
+        if sum(len(pyramid.nodes(level)) for pyramid in pyramids) <= most_blocks
         or level == depth - 1
     )
     block_starts = np.cumsum([0] + [len(pyramid.nodes(block_level)) for pyramid in pyramids])
