@@ -62,6 +62,17 @@ def new_store(path, chains=4, force=False, attributes=None, **shape):
     )
 
 
+def relabelled(xyz, sizes, copies, *, per="draw", seed=0):
+    """The same cells, with each chromosome's copies in a random order in each chain or draw."""
+    rng, parts = np.random.default_rng(seed), []
+    blocks = np.split(xyz, np.cumsum(np.multiply(sizes, copies))[:-1], axis=2)
+    for block, number in zip(blocks, copies, strict=True):
+        order = rng.random((len(xyz), xyz.shape[1] if per == "draw" else 1, number)).argsort()
+        apart = block.reshape(*xyz.shape[:2], number, -1, 3)
+        parts.append(np.take_along_axis(apart, order[..., None, None], 2).reshape(block.shape))
+    return np.concatenate(parts, axis=2)
+
+
 def write_segments(store, xyz, stats=None):
     """Write (chain, draw, bin, axis) positions and (chain, draw, chromosome) statistics."""
     for chain in range(len(xyz)):

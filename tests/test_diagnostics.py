@@ -6,7 +6,7 @@ import pytest
 from arviz_stats.base import array_stats
 from scipy.signal import lfilter
 from scipy.spatial.distance import cdist, pdist
-from stored_runs import new_store, stored
+from stored_runs import new_store, relabelled, stored
 
 from gwchrom.diagnostics import convergence, diagnose, measure, summaries
 from gwchrom.diagnostics.pairs import Genome, domain_pairs, stratum_pairs
@@ -186,10 +186,15 @@ def test_rates_divergences_and_saving(path):
     np.testing.assert_array_equal(run["diagnostics/nodes/ess_tail"], result.nodes["ess_tail"])
 
 
-def test_the_scorer_agrees_at_the_first_check_that_passes(path, shared):
+@pytest.fixture
+def score(shared):
     spec = importlib.util.spec_from_file_location("score", shared / "score.py")
     score = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(score)
+    return score
+
+
+def test_the_scorer_agrees_at_the_first_check_that_passes(path, score):
     xyz = gas(600, rho=0.3, bins=400)
     xyz[:, :, 100:103] = gas(600, rho=0.7, bins=3, seed=1)  # about 1% of pairs are slow
     store = stored(path, xyz, sizes=(400,))
@@ -212,3 +217,66 @@ def test_the_scorer_agrees_at_the_first_check_that_passes(path, shared):
 def test_more_draws_are_not_offered_as_the_cure_for_too_few_chains(path):
     result = diagnose(stored(path, gas(50, chains=2, bins=12), sizes=(12,)))
     assert "4 chains" in result.verdict and "enough" not in result.verdict
+
+
+KARYOTYPE = {"sizes": (30, 20, 20), "copies": (2, 3, 1)}  # 140 beads
+
+
+def test_copies_are_stored_chromosome_by_chromosome(path):
+    store = stored(path, gas(25, bins=8), sizes=(4, 2), copies=(2, 1), masked=[1])
+    position = open_ensemble(path)["posterior/position"]
+    assert position["bin_id"].values.tolist() == [0, 2, 3, 0, 2, 3, 4, 5]
+    assert position["copy"].values.tolist() == [0, 0, 0, 1, 1, 1, 0, 0]
+    assert store.n_chromosomes == 2 and store.attributes()["copies"] == {"chr1": 2, "chr2": 1}
+
+
+def test_each_series_is_an_order_statistic_over_copies(path):
+    xyz = gas(25)
+    store = stored(path, xyz, **KARYOTYPE)
+    genome, beads = Genome.read(store), store.read_table("posterior")
+    pairs = stratum_pairs(genome)[::23]
+    snapshots = measure.measure(store, SerialExecutor(), genome, 25, pairs, tail=False)[1]
+    for pair, found in zip(pairs.itertuples(), snapshots[:, 0, -1], strict=True):
+        every = cdist(*(xyz[0, -1, beads["bin_id"] == end] for end in (pair.first, pair.second)))
+        if pair.stratum != "trans":
+            every = every[np.eye(len(every), dtype=bool) != (pair.stratum == "homolog")]
+        assert found == pytest.approx(np.sort(every.ravel())[pair.rank], rel=1e-5)
+    assert set(pairs["rank"]) == set(range(6))
+
+
+@pytest.mark.parametrize("per", ["chain", "draw"])
+def test_the_labels_of_copies_change_nothing(path, per):
+    xyz = gas()
+    xyz[:, :, :30] *= 3  # in every cell, one copy is the larger
+    plain = diagnose(stored(path, xyz, **KARYOTYPE))
+    swapped = stored(path, relabelled(xyz, **KARYOTYPE, per=per), force=True, **KARYOTYPE)
+    assert plain.mixed and diagnose(swapped).to_json() == plain.to_json()
+    assert plain.strata["stratum"].tolist() == ["near", "far", "trans", "homolog"]
+
+
+def test_a_stuck_copy_cannot_hide_behind_swapping_labels(path):
+    xyz = gas()
+    xyz[:, :, 40:50] = gas(1, bins=10, seed=1) + 0.1 * xyz[:, :, 40:50]
+    result = diagnose(stored(path, relabelled(xyz, **KARYOTYPE), **KARYOTYPE))
+    assert not result.mixed and result.unmixed == ("chr1:10000-20000",)
+
+
+def test_homologs_that_are_stuck_in_their_places_fail(path):
+    xyz, shape = gas(bins=40), {"sizes": (20,), "copies": (2,)}
+    xyz[0, :, :20] += 2
+    result = diagnose(stored(path, relabelled(xyz, **shape), **shape))
+    assert result.strata["mixed"].tolist() == [True, True, False]
+    assert result.chromosomes["cis_mixed"].all() and not result.chromosomes["trans_mixed"].any()
+
+
+def test_the_scorer_agrees_on_copies(path, score):
+    xyz = gas(600, rho=0.3)
+    xyz[:, :, 100:103] = gas(600, rho=0.8, bins=3, seed=1)
+    store, score.PAIRS_PER_STRATUM = stored(path, relabelled(xyz, **KARYOTYPE), **KARYOTYPE), 60
+    with lock_store(path) as writer:
+        for draws in range(200, 601, 25):
+            writer.commit(draws)
+            if diagnose(store, quick=True).mixed:
+                break
+    assert 200 < draws < 600
+    assert score.mixing(score.Ensemble.open(path), np.random.default_rng(0))["mixed"]

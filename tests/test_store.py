@@ -369,6 +369,6 @@ def test_status_of_a_live_and_an_ended_run(path):
 def test_the_manual_lists_every_variable_and_attribute(path):
     manual = (Path(__file__).parents[1] / "docs" / "store.md").read_text()
     with new_store(path) as writer:
-        names = [*writer.attributes, *schema.GROUPS]
+        names = [*writer.attributes, *schema.GROUPS, *schema.TABLES]
     names += [name for group in schema.GROUPS.values() for name in group.variables]
     assert [name for name in names if f"`{name}`" not in manual] == []

@@ -14,6 +14,7 @@ Copies = Mapping[str, int] | Sequence[str]  # {"chrX": 1} or ["chrX=1"]
 
 _UNPAIRED = ("y", "w")  # no ordinary cell has two
 _LOST, _GAINED = 0.62, 1.4  # of the other chromosomes' coverage
+_EVEN = 1.25
 
 
 def copy_numbers(names: Sequence[str], ploidy: int, copies: Copies) -> np.ndarray:
@@ -55,11 +56,14 @@ def dosage_notes(
             notes.append(f"{name} is given one copy. --copies {name}=2 would change that.")
         # Without all its partners, a bin's coverage tells of the length of its chromosome.
         elif has_trans and Mask.OUTSIDE_REGION not in mask[bins]:
-            paired[name] = np.median(own)
+            paired[name] = np.quantile(own, [0.5, 0.95])
     if len(paired) < 3:
         return notes
-    typical = np.median(list(paired.values()))
-    ratios = {name: level / typical for name, level in paired.items()}
+    typical = np.median(list(paired.values()), axis=0)
+    # Copy number scales the best-covered bins as it does the median one. A bias of the library,
+    # as against GC, spares some bins.
+    levels = {name: level / typical for name, level in paired.items()}
+    ratios = {name: mid for name, (mid, top) in levels.items() if 1 / _EVEN < top / mid < _EVEN}
     if odd := {name: ratio for name, ratio in ratios.items() if not _LOST < ratio < _GAINED}:
         seen = listing((f"{name} {ratio:.2f}" for name, ratio in odd.items()), 8)
         option = ",".join(f"{name}={np.clip(round(2 * r), 1, 4)}" for name, r in odd.items())

@@ -6,13 +6,28 @@ from gwchrom._jit import kernel
 
 
 @kernel
-def pair_distances(xyz: np.ndarray, first: np.ndarray, second: np.ndarray, out: np.ndarray) -> None:
-    """Fill out[pair, draw] from xyz[bin, draw, axis]."""
-    for k in range(first.size):
-        a, b = xyz[first[k]], xyz[second[k]]
-        for t in range(a.shape[0]):
-            x, y, z = a[t, 0] - b[t, 0], a[t, 1] - b[t, 1], a[t, 2] - b[t, 2]
-            out[k, t] = np.sqrt(x * x + y * y + z * z)
+def ranked_distances(
+    xyz: np.ndarray, ends: np.ndarray, counts: np.ndarray, ranks: np.ndarray, out: np.ndarray
+) -> None:
+    """Fill out[k, draw] with the ranks[k]-th shortest distance, from 0, of the k-th group of pairs.
+
+    xyz is (bead, draw, axis), and `counts` cuts the pairs of ends[side, pair] into groups.
+    """
+    draws, pair = xyz.shape[1], 0
+    ordered = np.empty((counts.max(), draws), np.float32)
+    for k in range(counts.size):
+        for filled in range(counts[k]):
+            a, b, new = xyz[ends[0, pair]], xyz[ends[1, pair]], ordered[filled]
+            pair += 1
+            for t in range(draws):
+                x, y, z = a[t, 0] - b[t, 0], a[t, 1] - b[t, 1], a[t, 2] - b[t, 2]
+                new[t] = x * x + y * y + z * z
+            for earlier in range(filled):
+                old = ordered[earlier]
+                for t in range(draws):
+                    old[t], new[t] = min(old[t], new[t]), max(old[t], new[t])
+        for t in range(draws):
+            out[k, t] = np.sqrt(ordered[ranks[k], t])
 
 
 @kernel

@@ -25,10 +25,10 @@ def diagnose(store: Store, executor: Executor | None = None, *, quick: bool = Fa
     chosen = stratum_pairs(genome)
     if not quick:
         chosen = pd.concat([chosen, domain_pairs(genome)], ignore_index=True)
-    pairs, snapshots = measure(store, executor, draws, chosen, tail=not quick)
+    pairs, snapshots = measure(store, executor, genome, draws, chosen, tail=not quick)
     has_domains = not quick
     if quick and enough and not criteria.shortfalls(pairs).any():
-        extra, _ = measure(store, executor, draws, domain_pairs(genome), tail=False)
+        extra, _ = measure(store, executor, genome, draws, domain_pairs(genome), tail=False)
         pairs, has_domains = pd.concat([pairs, extra], ignore_index=True), True
 
     pairs["failing"] = criteria.shortfalls(pairs) > 0

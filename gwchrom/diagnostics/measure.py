@@ -5,6 +5,7 @@ import pandas as pd
 
 from gwchrom.diagnostics import _kernels
 from gwchrom.diagnostics.estimators import MEASURES, convergence
+from gwchrom.diagnostics.pairs import HOMOLOG, Genome
 from gwchrom.executor import Executor
 from gwchrom.store import Store
 
@@ -18,29 +19,31 @@ def snapshot_draws(draws: int) -> np.ndarray:
 
 
 def measure_task(
-    store: Store, draws: int, first: np.ndarray, second: np.ndarray, tail: bool
+    store: Store, draws: int, ranks: np.ndarray, counts: np.ndarray, ends: np.ndarray, tail: bool
 ) -> dict[str, np.ndarray]:
     """Each pair's measures, and its distances in the snapshots as (pair, chain, snapshot)."""
-    bins, ends = np.unique([first, second], return_inverse=True)
+    beads, ends = np.unique(ends, return_inverse=True)
     ends = ends.reshape(2, -1)
-    distances = np.empty((first.size, store.chains, draws), np.float32)
-    for chain, place, xyz in store.iter_positions(slice(draws), bins):
-        _kernels.pair_distances(xyz, ends[0], ends[1], distances[:, chain, place])
+    distances = np.empty((ranks.size, store.chains, draws), np.float32)
+    for chain, place, xyz in store.iter_positions(slice(draws), beads) if ranks.size else ():
+        _kernels.ranked_distances(xyz, ends, counts, ranks, distances[:, chain, place])
     return convergence(distances, tail=tail) | {"snapshots": distances[..., snapshot_draws(draws)]}
 
 
 def measure(
-    store: Store, executor: Executor, draws: int, pairs: pd.DataFrame, *, tail: bool
+    store: Store, executor: Executor, genome: Genome, draws: int, pairs: pd.DataFrame, *, tail: bool
 ) -> tuple[pd.DataFrame, np.ndarray]:
     """`pairs` with their measures, and their snapshots. How the work is split changes nothing."""
     # Sorted, so that a task reads one stretch of the genome; a repeated pair is measured once.
-    unique, back = np.unique(pairs[["first", "second"]].to_numpy(), axis=0, return_inverse=True)
+    keys = np.c_[pairs[["first", "second", "rank"]], pairs["stratum"] == HOMOLOG]
+    unique, back = np.unique(keys, axis=0, return_inverse=True)
     even = int(np.clip(-(-len(unique) // max(1, executor.cores())), *TASK_PAIRS))
     size = max(1, min(even, TASK_VALUES // max(1, store.chains * draws)))
-    futures = [
-        executor.submit(measure_task, store, draws, part[:, 0], part[:, 1], tail)
-        for part in np.array_split(unique, max(1, -(-len(unique) // size)))
-    ]
+    futures = []
+    for part in np.array_split(unique, max(1, -(-len(unique) // size))):
+        first, second, ranks, homologs = np.ascontiguousarray(part.T)
+        counts, ends = genome.bead_pairs(first, second, homologs > 0)
+        futures.append(executor.submit(measure_task, store, draws, ranks, counts, ends, tail))
     parts = [future.result() for future in futures]
     found = {
         name: np.concatenate([part[name] for part in parts])[back.ravel()] for name in parts[0]

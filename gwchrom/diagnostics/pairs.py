@@ -1,13 +1,19 @@
-"""Which distances are checked. The choice depends only on the bins and the tree."""
+"""Which distances are checked. The choice depends only on the bins and the tree.
+
+Where chromosomes have copies, a pair of bins has several distances in each draw. They are sorted,
+which removes the copies' labels, and the one of a chosen `rank` is checked.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from gwchrom.store import Store
+from gwchrom.store import CopyIndex, Store
+from gwchrom.store.copies import spread_out
 
-STRATA = ("near", "far", "trans")
+HOMOLOG = "homolog"  # two copies of one chromosome
+STRATA = ("near", "far", "trans", HOMOLOG)
 DOMAIN = "domain"  # the pairs that are added so that no node of the tree goes unchecked
 NEAR = 16  # cis pairs fewer than this many modelled bins apart are near
 PAIRS_PER_STRATUM = 1000  # up to five times as many for large ensembles
@@ -16,21 +22,34 @@ DOMAIN_PAIRS = 8192  # shared by all nodes, which get two to four each
 
 @dataclass(frozen=True)
 class Genome:
-    """The tree, in terms of modelled bins ("beads")."""
+    """The tree, in terms of modelled bins. Each counts once, however many copies it has."""
 
     chroms: np.ndarray  # names, in order
-    chrom_of: np.ndarray  # per bead, an index into `chroms`
-    nodes: pd.DataFrame  # the hierarchy table, plus `low` and `high`: half-open ranges of beads
+    chrom_of: np.ndarray  # per bin, an index into `chroms`
+    nodes: pd.DataFrame  # the hierarchy table, plus `low` and `high`: half-open ranges of bins
+    copies: CopyIndex
+    bead_of: np.ndarray  # per bin, in the first copy
 
     @classmethod
     def read(cls, store: Store) -> "Genome":
         beads, nodes = store.read_table("posterior"), store.read_table("hierarchy")
-        chrom_of, chroms = pd.factorize(beads["chrom"])
-        low, high = (np.searchsorted(beads["bin_id"], nodes[c]) for c in ("start_bin", "stop_bin"))
-        return cls(np.asarray(chroms), chrom_of, nodes.assign(low=low, high=high))
+        copies = CopyIndex.of(beads)
+        bead_of = np.flatnonzero(copies.copy == 0)
+        bins = beads.iloc[bead_of]
+        chrom_of, chroms = pd.factorize(bins["chrom"])
+        low, high = (np.searchsorted(bins["bin_id"], nodes[c]) for c in ("start_bin", "stop_bin"))
+        return cls(np.asarray(chroms), chrom_of, nodes.assign(low=low, high=high), copies, bead_of)
+
+    def copies_at(self, bins: np.ndarray) -> np.ndarray:
+        return self.copies.number[self.bead_of[bins]]
+
+    def bead_pairs(
+        self, first: np.ndarray, second: np.ndarray, homologs: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        return self.copies.pairs(self.bead_of[first], self.bead_of[second], homologs)
 
     def smallest_common_node(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        """For each pair of beads, first <= second, the deepest node that holds both."""
+        """For each pair of bins, first <= second, the deepest node that holds both."""
         low, high, depth = (self.nodes[name].to_numpy() for name in ("low", "high", "depth"))
         node = np.zeros(first.size, np.int64)
         for level in range(1, depth.max() + 1):
@@ -45,12 +64,17 @@ def _table(genome: Genome, parts: list[tuple[str, np.ndarray, np.ndarray]]) -> p
     ends = np.hstack([np.empty((2, 0), np.int64), *([a, b] for _, a, b in parts)])
     first, second = np.sort(ends, axis=0)
     kinds = np.array([name for name, _, _ in parts], object)
+    kinds = np.repeat(kinds, [a.size for _, a, _ in parts])
+    homologs = kinds == HOMOLOG
     return pd.DataFrame(
         {
-            "stratum": np.repeat(kinds, [a.size for _, a, _ in parts]),
+            "stratum": kinds,
             "first": first,
             "second": second,
-            "node": genome.smallest_common_node(first, second),
+            # Adjacent rows take the ranks in turn.
+            "rank": np.arange(first.size) % genome.bead_pairs(first, second, homologs)[0],
+            # Like two chromosomes, two copies meet only at the root.
+            "node": genome.smallest_common_node(first, second) * ~homologs,
         }
     )
 
@@ -71,6 +95,9 @@ def stratum_pairs(genome: Genome) -> pd.DataFrame:
             other = rng.integers(0, total - size, share)
             own = start + rng.integers(0, size, share)
             parts.append(("trans", own, other + size * (other >= start)))
+        if genome.copies_at(start) > 1:
+            first, second = start + rng.integers(0, size, (2, share))
+            parts.append((HOMOLOG, first, second))
     return _table(genome, parts)
 
 
@@ -80,6 +107,11 @@ def domain_pairs(genome: Genome) -> pd.DataFrame:
         (genome.nodes["depth"] > 0) & (genome.nodes["high"] > genome.nodes["low"] + 1)
     ]
     each = int(np.clip(DOMAIN_PAIRS // max(1, len(nodes)), 2, 4))
-    low, high = (np.repeat(nodes[name].to_numpy(), each) for name in ("low", "high"))
+    copies = genome.copies_at(nodes["low"].to_numpy())
+    node, place = spread_out(-(-each // copies) * copies)
+    low, high = (nodes[name].to_numpy()[node] for name in ("low", "high"))
     rng, middle = np.random.default_rng(0x726F6D), (low + high) // 2
-    return _table(genome, [(DOMAIN, rng.integers(low, middle), rng.integers(middle, high))])
+    # A pair is repeated for every rank, since one stuck copy may show in only one.
+    same = np.arange(node.size) - place % copies[node]
+    first, second = rng.integers(low, middle)[same], rng.integers(middle, high)[same]
+    return _table(genome, [(DOMAIN, first, second)])

@@ -5,7 +5,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from gwchrom.diagnostics.pairs import STRATA, Genome
+from gwchrom.diagnostics.pairs import HOMOLOG, STRATA, Genome
 
 _WORST = {"rhat": np.fmax, "ess_bulk": np.fmin, "ess_tail": np.fmin}
 _AVERAGED = ("acceptance", "exchange_acceptance", "placement_acceptance", "diverging")
@@ -66,8 +66,8 @@ def _worst(pairs: pd.DataFrame, group: np.ndarray, size: int) -> dict[str, np.nd
 def by_chromosome(
     genome: Genome, pairs: pd.DataFrame, stats: dict[str, np.ndarray]
 ) -> pd.DataFrame:
-    """A trans pair counts for both of its chromosomes."""
-    size, is_trans = len(genome.chroms), (pairs["stratum"] == "trans").to_numpy()
+    """A trans pair counts for both of its chromosomes. Pairs of homologs count as trans."""
+    size, is_trans = len(genome.chroms), pairs["stratum"].isin(["trans", HOMOLOG]).to_numpy()
     cis, trans = pairs[~is_trans], pairs[is_trans]
     sides = {
         "cis": (cis, cis["first"].to_numpy()),

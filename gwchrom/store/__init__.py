@@ -23,13 +23,14 @@ Tasks and readers hold a `Store` (`writer.store`, or `open_store(path)`), which 
 hierarchy. `StoreBusy` is an InputError. `StorageError` is a one-line OSError, such as a full disk.
 """
 
+from gwchrom.store.copies import CopyIndex
 from gwchrom.store.create import create_store, versions
 from gwchrom.store.ensemble import Status, open_ensemble, status
 from gwchrom.store.files import StorageError
 from gwchrom.store.handle import MissingCheckpoint, Store, check_visible, open_store
 from gwchrom.store.hierarchy import read_tree, tree_bed
 from gwchrom.store.lock import StoreBusy
-from gwchrom.store.manifest import plain
+from gwchrom.store.manifest import plain, spread_of
 from gwchrom.store.output import check_output
 from gwchrom.store.schema import FORMAT_VERSION, SEGMENT_DRAWS
 from gwchrom.store.writer import StoreWriter, lock_store
@@ -37,6 +38,7 @@ from gwchrom.store.writer import StoreWriter, lock_store
 __all__ = [
     "FORMAT_VERSION",
     "SEGMENT_DRAWS",
+    "CopyIndex",
     "MissingCheckpoint",
     "Status",
     "StorageError",
@@ -51,6 +53,7 @@ __all__ = [
     "open_store",
     "plain",
     "read_tree",
+    "spread_of",
     "status",
     "tree_bed",
     "versions",

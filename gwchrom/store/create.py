@@ -118,6 +118,7 @@ def create_store(
     check_output(path, force=force)
     nodes = _nodes(contacts, tree, chains)
     spread = (attributes or {}).get("spread", "inference")
+    copies = {span.name: span.copies for span in contacts.spans}
     described = {
         "state": "created",
         "seed": seed,
@@ -129,6 +130,7 @@ def create_store(
         "placement_informed": contacts.has_trans,
         "spread": spread,
         "spread_meaning": schema.SPREADS[spread],
+        **({"copies": copies} if max(copies.values()) > 1 else {}),
         **(attributes or {}),
         "format": schema.FORMAT,
         "format_version": schema.FORMAT_VERSION,

@@ -43,6 +43,12 @@ def without_secrets(value: Any) -> Any:
     return _URL.sub(r"\1\2", value) if isinstance(value, str) else value
 
 
+def spread_of(attributes: Mapping[str, Any]) -> str:
+    """A run's key of `schema.SPREADS`. Not every store records it."""
+    unrecorded = "optimisation" if attributes.get("annealed") else "inference"
+    return attributes.get("spread", unrecorded)
+
+
 def encode(document: Mapping[str, Any]) -> bytes:
     return json.dumps(document, allow_nan=False).encode()
 

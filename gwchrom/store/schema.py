@@ -97,6 +97,17 @@ GROUPS = {
     ),
 }
 
+# Result tables that only some runs have.
+TABLES = {
+    "learning_curves": {
+        "pairs": Variable("str", "cis or trans"),
+        "penalty": Variable("float64", "penalty on the couplings; a lower one fits more closely"),
+        "correlation": Variable("float64", "of held-out with predicted contacts"),
+        "error": Variable("float64", "standard error of the correlation"),
+        "chosen_penalty": Variable("float64", "the penalty that the run used"),
+    },
+}
+
 # The values of the attribute `spread`, each with its default `spread_meaning`.
 SPREADS = {
     "inference": "The spread between draws is the range of structures that the map supports. "

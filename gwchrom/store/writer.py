@@ -161,7 +161,11 @@ class StoreWriter:
             raise ValueError(f"Cannot save a table {name} with the columns {list(columns)}.")
         if len({column.shape for column in columns.values()}) > 1:
             raise ValueError(f"The columns of {name} differ in length.")
-        encoded = {f"{name}/{c}": tables.encode_column(v, dim, {}) for c, v in columns.items()}
+        declared = {c: v.attributes for c, v in schema.TABLES.get(name, {}).items()}
+        encoded = {
+            f"{name}/{c}": tables.encode_column(v, dim, declared.get(c, {}))
+            for c, v in columns.items()
+        }
         parents = ["/".join(parts[:depth]) for depth in range(1, len(parts))]
         groups = {p: group_metadata({}) for p in parents if p not in self._manifest.nodes}
         groups[name] = group_metadata({**(attributes or {}), "columns": list(columns)})
