@@ -10,7 +10,8 @@ PACKAGE = Path(__file__).resolve().parents[1] / "gwchrom"
 ROWS = [
     {"errors", "_jit", "executor", "progress"},
     {"config", "_simd"},
-    {"contacts", "simulation"},
+    {"contacts"},
+    {"simulation"},
     {"hierarchy"},
     {"model"},
     {"samplers"},

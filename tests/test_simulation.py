@@ -11,6 +11,7 @@ from gwchrom.errors import InputError
 from gwchrom.simulation import _kernels, counts, read_truth, simulate
 
 TINY = {"chromosomes": [3_000_000, 2_000_000], "resolution": 100_000}
+KARYOTYPE = {"ploidy": 2, "copies": {"chr2": 3, "5": 1}}
 
 
 def matrix(path):
@@ -36,7 +37,13 @@ def population(tmp_path_factory):
 @pytest.mark.parametrize("contacts", [2e4, 3e6])  # nearly all thinned, and nearly none
 @pytest.mark.parametrize(
     "options",
-    [{}, {"compact": "chr2:3M-9M"}, {"kind": "structure", "alpha": 2.5, "dispersion": 2}],
+    [
+        {},
+        {"compact": "chr2:3M-9M"},
+        {"kind": "structure", "alpha": 2.5, "dispersion": 2},
+        KARYOTYPE,
+        KARYOTYPE | {"kind": "structure", "dispersion": 2},
+    ],
 )
 def test_counts_follow_the_stated_distribution(out, options, contacts):
     truth = simulate(out, contacts=contacts, **options)
@@ -73,6 +80,36 @@ def test_a_mixture_averages_rates_and_distances(out):
     np.testing.assert_allclose(truth.expected_counts(*all_pairs(truth)), mean)
     np.testing.assert_allclose(truth.mean_distance(*all_pairs(truth)), 0.75 * d[0] + 0.25 * d[1])
     assert ((matrix(out) - mean)[mean > 0] ** 2 / mean[mean > 0]).mean() == pytest.approx(1, 0.2)
+
+
+def test_counts_are_summed_over_copies_that_lie_apart(out):
+    simulate(out, kind="structure", ploidy=2, copies={"2": 3}, core=40, **TINY)
+    truth = read_truth(out)
+    xyz, beads, bias = truth.positions, truth.beads, truth.bins.bias.to_numpy()
+    assert beads["bin"].tolist() == [*range(30)] * 2 + [*range(30, 50)] * 3
+    assert 12e6 / (4 / 3 * np.pi * truth.parameters["nucleus_radius"] ** 3) == pytest.approx(0.012)
+    assert pdist(xyz).min() > 0.7 * (100_000 / 0.012) ** (1 / 3)
+    assert np.corrcoef(pdist(xyz[:30]), pdist(xyz[30:60]))[0, 1] < 0.95
+    d, member = cdist(xyz, xyz), np.eye(50)[beads["bin"]]
+    mean = (
+        truth.parameters["scale"]
+        * np.outer(bias, bias)
+        * (member.T @ (d**2 + 40**2) ** -1.5 @ member)
+    )
+    upper = np.triu_indices(50, 1)
+    np.testing.assert_allclose(truth.expected_counts(*upper), mean[upper])
+    expected = [d[[1, 31], [7, 37]].mean(), d[np.ix_([1, 31], [60, 80, 100])].mean()]
+    np.testing.assert_allclose(truth.mean_distance(1, [7, 30]), expected)
+    squares = ((xyz - xyz.mean(axis=0)) ** 2).sum(axis=1)
+    np.testing.assert_allclose(truth.bins.radial**2, squares @ member / member.sum(axis=0))
+    again = simulate(out, positions=xyz, ploidy=2, copies=["2=3"], force=True, **TINY)
+    np.testing.assert_array_equal(again.positions, [xyz])
+
+
+def test_a_population_with_copies_shows_their_dosage(out):
+    truth = simulate(out, chromosomes=[8_000_000] * 5, gaps=False, bias_spread=0, **KARYOTYPE)
+    coverage = pd.Series(matrix(out).sum(axis=1) / truth.copies).groupby(truth.bins.chrom).mean()
+    np.testing.assert_allclose(coverage, coverage.mean(), rtol=0.15)
 
 
 def test_a_structure_is_a_confined_chain_with_territories(out):
@@ -189,6 +226,8 @@ def test_the_command_writes_an_mcool_with_its_truth(tmp_path):
         ({"positions": np.full((360, 3), np.nan)}, "finite"),
         ({"positions": np.zeros((2, 360, 3)), "kind": "structure"}, "2 structures"),
         ({"fractions": [1, 2]}, "fractions"),
+        ({"copies": {"chr9": 2}}, "chr9"),
+        ({"ploidy": 2, "compact": "chr1:1M-3M"}, "cannot be compacted"),
     ],
 )
 def test_bad_options_name_the_cause_and_write_nothing(out, options, cause):

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from gwchrom.cli import _options
 from gwchrom.errors import InputError
 
 
@@ -20,6 +21,7 @@ from gwchrom.errors import InputError
 @click.option(
     "--chromosomes", help="'small', 'human', or lengths such as 30M,20M.  [default: small]"
 )
+@_options.settings_options({"ploidy", "copies"})
 @click.option("--resolution", metavar="BP", help="Bin width.  [default: 200kb small, 1Mb human]")
 @click.option("--contacts", type=float, help="Total count.  [default: 5,000 a bin, up to 3e8]")
 @click.option("--seed", type=int, help="Seed of the genome and its biases.  [default: 0]")
@@ -39,7 +41,7 @@ from gwchrom.errors import InputError
 @click.option(
     "--positions",
     type=click.Path(path_type=Path),
-    help="A .npy file of coordinates in nm: (bin, 3), or (state, bin, 3) for an equal mixture.",
+    help="A .npy file of coordinates in nm: (bead, 3), or (state, bead, 3) for an equal mixture.",
 )
 @click.option("--compact", metavar="REGION", help="A region to compact, such as chr1:4M-6M.")
 @click.option("--compact-factor", type=float, help="Multiplies its distances.  [default: 0.7]")

@@ -1,7 +1,8 @@
 """Distances, contact rates and counts of pairs of bins.
 
-`position` has dims (state, bin, axis). `traits` has one row per bin and the columns below, which
-describe how cells vary about those positions; they are zero for a fixed structure.
+`position` has dims (layer, bin, axis), with a layer for each copy of the first state, then of the
+next. A bin with fewer `copies` than the most repeats its last. `traits` has one row per bin and the
+columns below, which describe how cells vary about those positions; they are zero for a structure.
 `law` is (alpha, core², squared distance that stands for a bin with itself).
 """
 
@@ -16,18 +17,20 @@ N_TRAITS = 14
 
 
 @kernel
-def squared_distance(position: np.ndarray, traits: np.ndarray, state: int, i: int, j: int) -> float:
-    """Mean squared distance over the cells of one state. Its root is a metric."""
+def squared_distance(
+    position: np.ndarray, traits: np.ndarray, a: int, b: int, i: int, j: int
+) -> float:
+    """From bin i in layer a to j in b, as a mean over cells of one state. Its root is a metric."""
     d2 = 0.0
     for axis in range(position.shape[2]):
-        d2 += (position[state, i, axis] - position[state, j, axis]) ** 2
-    if traits[i, CHROM] == traits[j, CHROM]:
+        d2 += (position[a, i, axis] - position[b, j, axis]) ** 2
+    if a == b and traits[i, CHROM] == traits[j, CHROM]:
         d2 += abs(traits[i, CONTOUR] - traits[j, CONTOUR]) ** (2 / 3)
         d2 += (traits[i, RADIAL] - traits[j, RADIAL]) ** 2
     else:
         d2 += traits[i, SPREAD] + traits[j, SPREAD]
     for level in range(N_LEVELS):
-        if traits[i, DOMAIN + level] != traits[j, DOMAIN + level]:
+        if a != b or traits[i, DOMAIN + level] != traits[j, DOMAIN + level]:
             d2 += traits[i, DOMAIN_SPREAD + level] + traits[j, DOMAIN_SPREAD + level]
     # |k_i y_i - k_j y_j|², with y measured from the centroid of the compacted region.
     ki, kj = 1 - traits[i, SHRINK], 1 - traits[j, SHRINK]
@@ -37,11 +40,11 @@ def squared_distance(position: np.ndarray, traits: np.ndarray, state: int, i: in
 
 @kernel
 def squared_distances(
-    position: np.ndarray, traits: np.ndarray, state: int, bin1: np.ndarray, bin2: np.ndarray
+    position: np.ndarray, traits: np.ndarray, a: int, b: int, bin1: np.ndarray, bin2: np.ndarray
 ) -> np.ndarray:
     d2 = np.empty(bin1.size)
     for k in range(bin1.size):
-        d2[k] = squared_distance(position, traits, state, bin1[k], bin2[k])
+        d2[k] = squared_distance(position, traits, a, b, bin1[k], bin2[k])
     return d2
 
 
@@ -52,16 +55,26 @@ def decay(d2: float, alpha: float) -> float:
 
 @kernel
 def rate(
-    position: np.ndarray, traits: np.ndarray, fractions: np.ndarray, law: tuple, i: int, j: int
+    position: np.ndarray,
+    traits: np.ndarray,
+    fractions: np.ndarray,
+    copies: np.ndarray,
+    law: tuple,
+    i: int,
+    j: int,
 ) -> float:
-    """Contact rate of a pair, before biases and depth."""
+    """Contact rate of a pair, summed over pairs of copies, before biases and depth."""
     alpha, core2, self2 = law
-    if i == j:
-        return decay(self2 * (1 - traits[i, SHRINK]) ** 2 + core2, alpha)
     total = unlike = 0.0
+    if i == j:
+        total = copies[i] * decay(self2 * (1 - traits[i, SHRINK]) ** 2 + core2, alpha)
+    most = len(position) // fractions.size
     for state in range(fractions.size):
-        d2 = squared_distance(position, traits, state, i, j)
-        total += fractions[state] * decay(d2 + core2, alpha)
+        low = state * most
+        for a in range(low, low + copies[i]):
+            for b in range(a + 1 if i == j else low, low + copies[j]):
+                d2 = squared_distance(position, traits, a, b, i, j)
+                total += fractions[state] * decay(d2 + core2, alpha)
     for column in range(FLAVOUR, FLAVOUR + N_FLAVOURS):
         unlike += (traits[i, column] - traits[j, column]) ** 2
     return total * np.exp(-unlike)
@@ -72,13 +85,14 @@ def rates(
     position: np.ndarray,
     traits: np.ndarray,
     fractions: np.ndarray,
+    copies: np.ndarray,
     law: tuple,
     bin1: np.ndarray,
     bin2: np.ndarray,
 ) -> np.ndarray:
     result = np.empty(bin1.size)
     for k in range(bin1.size):
-        result[k] = rate(position, traits, fractions, law, bin1[k], bin2[k])
+        result[k] = rate(position, traits, fractions, copies, law, bin1[k], bin2[k])
     return result
 
 
@@ -103,6 +117,7 @@ def draw_rows(
     position: np.ndarray,
     traits: np.ndarray,
     fractions: np.ndarray,
+    copies: np.ndarray,
     law: tuple,
     weight: np.ndarray,
     dispersion: float,
@@ -119,6 +134,7 @@ def draw_rows(
     share of its pixels is looked at, and the result is still exact.
     """
     n, n_leaves, used = weight.size, heaviest.size // 2, 0
+    most = len(position) // fractions.size
     while row < n and used + n - row <= out.shape[1]:
         node, size = 1, n_leaves
         while weight[row] > 0:
@@ -129,10 +145,13 @@ def draw_rows(
                 if first > row:
                     bound, tight, middle = 0.0, True, min(first + size // 2, n - 1)
                     for state in range(fractions.size):
-                        d = np.sqrt(squared_distance(position, traits, state, row, middle))
-                        gap = max(d - radius[state, node], 1e-9)
-                        bound += fractions[state] * decay(gap * gap + law[1], law[0])
-                        tight = tight and gap > 0.7 * d
+                        low = state * most
+                        for a in range(low, low + copies[row]):
+                            for b in range(low, low + most):
+                                d = np.sqrt(squared_distance(position, traits, a, b, row, middle))
+                                gap = max(d - radius[b, node], 1e-9)
+                                bound += fractions[state] * decay(gap * gap + law[1], law[0])
+                                tight = tight and gap > 0.7 * d
                     bound *= weight[row] * heaviest[node]
                 if size > 16 and not tight and bound * size > 8:
                     node, size = 2 * node, size // 2
@@ -145,7 +164,7 @@ def draw_rows(
                     if not skip < stop - column - 1:
                         break
                     column += 1 + int(skip)
-                    mean = rate(position, traits, fractions, law, row, column)
+                    mean = rate(position, traits, fractions, copies, law, row, column)
                     mean *= weight[row] * weight[column]
                     if sparse:
                         u = bound * rng.random()

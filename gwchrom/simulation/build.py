@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from gwchrom.config import parse_setting
+from gwchrom.contacts.copies import Copies, copy_numbers
 from gwchrom.errors import InputError
 from gwchrom.simulation import counts, files, genome, population, structure
 from gwchrom.simulation._kernels import N_TRAITS
@@ -21,6 +23,8 @@ def simulate(
     *,
     kind: str = "population",
     chromosomes: genome.Chromosomes = "small",
+    ploidy: int = 1,
+    copies: Copies = (),
     resolution: int | str | None = None,
     contacts: float | None = None,
     seed: int = 0,
@@ -46,6 +50,8 @@ def simulate(
     chromosomes
         "small" (5 chromosomes, 72 Mb), "human" (23, 3 Gb), or lengths in bp: a string such as
         "30M,20M", a list, or a mapping from names.
+    ploidy, copies
+        As for `sample`. Each copy has its own shape and place, and counts are summed over copies.
     resolution
         Bin size in bp. By default 200 kb for "small" and 1 Mb for "human".
     contacts
@@ -63,10 +69,11 @@ def simulate(
     gaps
         Whether centromeres and a few other bins are unmappable. By default, in a population.
     density
-        DNA in bp per nm³, which sets the size of the haploid nucleus.
+        DNA in bp per nm³, which sets the size of the nucleus.
     positions, fractions
-        Coordinates in nm to use: (bin, 3) for a structure, or (state, bin, 3) for a population
-        that mixes those structures in the given fractions, equal by default.
+        Coordinates in nm to use: (bead, 3) for a structure, or (state, bead, 3) for a population
+        that mixes those structures in the given fractions, equal by default. Beads are the bins,
+        chromosome by chromosome, and within one, copy by copy.
     compact, compact_factor
         A UCSC region, and the factor that multiplies every distance within it.
     force
@@ -81,12 +88,19 @@ def simulate(
     bins = genome.make_bins(lengths, resolution)
     inside = None if compact is None else genome.bins_in_region(bins, lengths, compact)
     density = _number("density", density, 1e-6, 1)
-    radius = (3 * sum(lengths.values()) / density / (4 * np.pi)) ** (1 / 3)
+    numbers = copy_numbers(list(lengths), ploidy, copies)
+    beads = genome.bead_table(bins, numbers[bins.chrom.cat.codes])
+    radius = (3 * int(numbers @ list(lengths.values())) / density / (4 * np.pi)) ** (1 / 3)
     gaussian = kind == "population" and positions is None
+    if gaussian and compact is not None and numbers.max() > 1:
+        raise InputError(
+            "A generated population with copies cannot be compacted. "
+            "Use --kind structure or --positions, or leave out --compact."
+        )
     if contacts is None:
         contacts = min(5000 * len(bins), 3e8)
     if core is None:
-        core = 0 if gaussian else structure.bead_spacing(radius, len(bins)) / 2
+        core = 0 if gaussian else structure.bead_spacing(radius, len(beads)) / 2
     if dispersion is None:
         dispersion = 20 if kind == "structure" else np.inf
     dispersion = _number("dispersion", dispersion, 0.01, np.inf)
@@ -95,6 +109,7 @@ def simulate(
         "kind": kind,
         "gaussian": gaussian,
         "chromosomes": lengths,
+        "copies": dict(zip(lengths, numbers.tolist(), strict=True)),
         "resolution": resolution,
         "contacts": _number("contacts", contacts, 1, 1e13),
         "seed": _whole("seed", seed, 0),
@@ -111,7 +126,7 @@ def simulate(
         "compact_factor": _number("compact_factor", compact_factor, 0.01, 100),
         "scale": 1.0,
     }
-    states = None if positions is None else _given_states(positions, kind, len(bins))
+    states = None if positions is None else _given_states(positions, kind, len(beads))
     shares = _shares(fractions, 1 if states is None else len(states))
 
     # One stream for each part, so that changing an option leaves the other parts as they were.
@@ -122,11 +137,16 @@ def simulate(
     traits = np.zeros((len(bins), N_TRAITS))
     if gaussian:
         states, traits, extra = population.draw_population(
-            bins, lengths, radius, density, shape_rng
+            bins, lengths, numbers.sum(), radius, density, shape_rng
         )
-        bins = bins.assign(**extra)
-    elif states is None:
-        states = structure.fold_genome(np.bincount(bins.chrom.cat.codes), radius, shape_rng)[None]
+        bins, states = bins.assign(**extra), states.repeat(numbers.max(), axis=0)
+    else:
+        if states is None:
+            sizes = np.bincount(bins.chrom.cat.codes).repeat(numbers)
+            states = structure.fold_genome(sizes, radius, shape_rng)[None]
+        squares = shares @ ((states - states.mean(axis=1, keepdims=True)) ** 2).sum(axis=2)
+        bins["radial"] = np.sqrt(np.bincount(beads["bin"], squares) / np.bincount(beads["bin"]))
+        states = _layers(states, beads)
     truth = Truth(bins, used, np.ascontiguousarray(states), shares, traits)
     if inside is not None:
         truth = truth.compacted(inside, used["compact_factor"])
@@ -136,6 +156,12 @@ def simulate(
     noise_rng = np.random.default_rng([3, used["noise_seed"], seed])
     files.write_map(path, truth, counts.draw_pixels(truth, noise_rng), force)
     return truth
+
+
+def _layers(states: np.ndarray, beads: pd.DataFrame) -> np.ndarray:
+    """(state, bead, axis) as the kernels take it."""
+    rows = beads.reset_index().pivot(index="copy", columns="bin", values="index").ffill()
+    return states[:, rows.to_numpy(int)].reshape(-1, rows.shape[1], 3)
 
 
 def _number(name: str, value: Any, low: float, high: float) -> float:
@@ -157,13 +183,13 @@ def _finite_array(name: str, values: ArrayLike) -> np.ndarray:
         raise InputError(f"Cannot use these {name}. Give an array of finite numbers.") from None
 
 
-def _given_states(positions: ArrayLike, kind: str, n_bins: int) -> np.ndarray:
+def _given_states(positions: ArrayLike, kind: str, n_beads: int) -> np.ndarray:
     given = _finite_array("positions", positions)
     states = given[None] if given.ndim == 2 else given
-    if states.shape[1:] != (n_bins, 3) or not states.size:
+    if states.shape[1:] != (n_beads, 3) or not states.size:
         raise InputError(
-            f"positions have shape {given.shape}, but the genome has {n_bins} bins. Give "
-            f"({n_bins}, 3) or (states, {n_bins}, 3), or change chromosomes or resolution."
+            f"positions have shape {given.shape}, but the genome has {n_beads} bins over all "
+            f"copies. Give ({n_beads}, 3) or (states, {n_beads}, 3), or change the genome."
         )
     if kind == "structure" and len(states) > 1:
         raise InputError(f"positions hold {len(states)} structures. Mix them with kind population.")

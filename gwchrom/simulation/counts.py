@@ -29,7 +29,7 @@ def draw_pixels(truth: Truth, rng: np.random.Generator) -> Iterator[dict[str, np
     """Chunks of the upper triangle's nonzero pixels, sorted by row and then column."""
     weight = truth.bins["bias"].to_numpy() * np.sqrt(truth.parameters["scale"])
     dispersion = float(truth.parameters["dispersion"] or np.inf)
-    model = (truth.states, truth.traits, truth.fractions, truth.law, weight, dispersion)
+    model = (*truth.geometry, weight, dispersion)
     blocks = _block_bounds(truth, weight)
     row = 0
     while row < weight.size:
@@ -44,7 +44,7 @@ def _block_bounds(truth: Truth, weight: np.ndarray) -> tuple[np.ndarray, np.ndar
     """For each node of a binary tree over the bins: radius about its middle bin, largest weight."""
     n = weight.size
     n_leaves = 1 << (n - 1).bit_length()
-    radius, heaviest = np.zeros((truth.fractions.size, 2 * n_leaves)), np.zeros(2 * n_leaves)
+    radius, heaviest = np.zeros((len(truth.states), 2 * n_leaves)), np.zeros(2 * n_leaves)
     every = np.arange(n)
     for depth in range(n_leaves.bit_length()):
         size = n_leaves >> depth
@@ -52,7 +52,7 @@ def _block_bounds(truth: Truth, weight: np.ndarray) -> tuple[np.ndarray, np.ndar
         nodes = 2**depth + np.arange(starts.size)
         middle = np.minimum(every // size * size + size // 2, n - 1)
         heaviest[nodes] = np.maximum.reduceat(weight, starts)
-        for state in range(truth.fractions.size):
-            d2 = _kernels.squared_distances(truth.states, truth.traits, state, every, middle)
-            radius[state, nodes] = np.sqrt(np.maximum.reduceat(d2, starts))
+        for layer in range(len(truth.states)):
+            d2 = _kernels.squared_distances(truth.states, truth.traits, layer, layer, every, middle)
+            radius[layer, nodes] = np.sqrt(np.maximum.reduceat(d2, starts))
     return radius, heaviest

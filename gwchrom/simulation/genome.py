@@ -72,6 +72,13 @@ def make_bins(lengths: dict[str, int], resolution: int) -> pd.DataFrame:
     return binnify(pd.Series(lengths), resolution)
 
 
+def bead_table(bins: pd.DataFrame, copies: np.ndarray) -> pd.DataFrame:
+    """Each `copy` of each `bin`: chromosome by chromosome, and within one, copy by copy."""
+    copy, index = np.nonzero(np.arange(copies.max())[:, None] < copies)
+    order = np.argsort(bins.chrom.cat.codes.to_numpy()[index], kind="stable")
+    return pd.DataFrame({"bin": index[order], "copy": copy[order]})
+
+
 def bins_in_region(bins: pd.DataFrame, lengths: dict[str, int], region: str) -> np.ndarray:
     """Indices of the bins whose middles lie in a UCSC region."""
     try:

@@ -7,6 +7,7 @@ In one cell, a bin's position is a sum of independent Gaussian terms:
 - one offset for each of the nested domains that hold it;
 - smooth modes that all cells share: preferred folds, neighbours and compartments.
 
+Copies of a chromosome share only those modes, so in a cell each has its own shape and place.
 Everything is drawn in base pairs, so a seed gives the same genome at every resolution.
 """
 
@@ -38,6 +39,7 @@ def within_bin_distance(lengths: dict[str, int], resolution: int, density: float
 def draw_population(
     bins: pd.DataFrame,
     lengths: dict[str, int],
+    n_strands: int,
     radius: float,
     density: float,
     rng: np.random.Generator,
@@ -50,7 +52,7 @@ def draw_population(
     compartment = np.zeros(len(bins))
     volume = _PACKING / density
     # Few chromosomes each span most of the nucleus, which leaves their centres less room.
-    room = radius * max(0.25, 0.665 - 1.2 / len(lengths))
+    room = radius * max(0.25, 0.665 - 1.2 / n_strands)
     for index, length in enumerate(lengths.values()):
         rows = slice(*np.searchsorted(chrom, [index, index + 1]))
         spans, own = edges[rows], traits[rows]
