@@ -21,9 +21,41 @@ _LEAST_SILHOUETTE = 0.25
 _RESTARTS = 10
 
 
-def landmarks(size: int) -> np.ndarray:
-    """All of so many beads, or an evenly spaced sample if they have too many pairs."""
-    return np.linspace(0, size - 1, min(size, _MOST_BEADS)).round().astype(int)
+def landmarks(size: int, copies: float) -> np.ndarray:
+    """All of so many bins, or an evenly spaced sample if their copies have too many pairs."""
+    return np.linspace(0, size - 1, min(size, int(_MOST_BEADS / copies))).round().astype(int)
+
+
+class BinDistances:
+    """The distances of each pair of bins, in the order of `pdist`, without the copies' labels.
+
+    The methods take the (bead, axis) positions of `beads`. Pairs of homologs are left out.
+    """
+
+    def __init__(self, ensemble: Ensemble, bins: np.ndarray) -> None:
+        self.beads = ensemble.copies.beads(bins)
+        first, second = np.triu_indices(bins.size, 1)
+        self._counts, ends = ensemble.copies.pairs(bins[first], bins[second])
+        place = np.zeros(len(ensemble.beads), int)
+        place[self.beads] = np.arange(self.beads.size)
+        i, j = place[ends]
+        self._wanted = i * (2 * self.beads.size - i - 3) // 2 + j - 1  # places in `pdist`
+        self._starts, sizes = (
+            np.cumsum(self._counts) - self._counts,
+            self._counts.repeat(self._counts),
+        )
+        self._groups = [self._wanted[sizes == n].reshape(-1, n) for n in np.unique(self._counts)]
+
+    def sorted(self, xyz: np.ndarray) -> np.ndarray:
+        """All of them, with those of a pair of bins in ascending order."""
+        every = pdist(xyz).astype(np.float32)
+        return np.concatenate([np.sort(every[group]).ravel() for group in self._groups])
+
+    def mean(self, xyz: np.ndarray) -> np.ndarray:
+        every = pdist(xyz)
+        if every.size == self._counts.size:
+            return every
+        return np.add.reduceat(every[self._wanted], self._starts) / self._counts
 
 
 def check_count(structures: int) -> None:
@@ -112,6 +144,7 @@ def structure_distances(
     """sqrt(sum over i and j of (D_S(i, j) - D_T(i, j))²), in nm, with dims (structure, other).
 
     It ignores rotation and mirroring. Above 400 bins, the sum is estimated from 400 of them.
+    With copies, the shortest distance of two bins is compared with the shortest, and so on.
     """
     ensemble, draws, points = _structure_space(run, region, structures, where)
     result = xr.Dataset(coords=structure_coordinates(ensemble, draws))
@@ -124,17 +157,20 @@ def _structure_space(
     run: RunLike, region: str | None, structures: int | None, where: Where
 ) -> tuple[Ensemble, slice, np.ndarray]:
     ensemble = Ensemble(run)
-    beads, draws = ensemble.select(region), ensemble.thinned(structures)
+    beads, draws = ensemble.bins(region), ensemble.thinned(structures)
     check_count(ensemble.count(draws))
     if beads.size < 2:
         raise InputError(f"{region} is one bin, which has no shape. Widen it.")
     ensemble.uses_placement(ensemble.spans_chromosomes(beads))
-    marks = beads[landmarks(beads.size)]
-    seconds = work.READ_SECONDS * marks.size * ensemble.store.chains * ensemble.draws
+    copies = ensemble.copies.number[beads]
+    marks = BinDistances(ensemble, beads[landmarks(beads.size, copies.mean())])
+    seconds = work.READ_SECONDS * marks.beads.size * ensemble.store.chains * ensemble.draws
     with work.workers(where, seconds, ensemble) as executor:
-        xyz = positions(ensemble, executor, draws, marks)
-    features = np.array([pdist(one).astype(np.float32) for chain in xyz for one in chain])
-    scale = np.sqrt(beads.size * (beads.size - 1.0) / features.shape[1])
+        xyz = positions(ensemble, executor, draws, marks.beads)
+    features = np.array([marks.sorted(one) for chain in xyz for one in chain])
+    sizes = np.bincount(ensemble.owner[beads], copies)
+    homologs = sizes @ (sizes - np.bincount(ensemble.owner[beads]))
+    scale = np.sqrt((sizes.sum() * (sizes.sum() - 1) - homologs) / features.shape[1])
     return ensemble, draws, scale * embed(features)
 
 

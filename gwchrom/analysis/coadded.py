@@ -19,6 +19,7 @@ from gwchrom.contacts import Contacts, read_contacts
 from gwchrom.contacts.formats import split_uri
 from gwchrom.errors import InputError
 from gwchrom.store import Store
+from gwchrom.store.copies import spread_out
 
 _STRIP_ROWS = 2048
 _BEAD_SECONDS = 1.5e-6
@@ -39,6 +40,8 @@ def coadded_map(
 ) -> xr.Dataset:
     """Write a .cool of how many structures have each pair of bins within `threshold` nm.
 
+    A structure counts once for each pair of their copies that is that close.
+
     Returns its fit to the run's input, by stratum; with `fit=False`, only the attributes.
     `input` is where that map is now, if it has moved.
     """
@@ -49,17 +52,20 @@ def coadded_map(
     if threshold is None:
         threshold = ensemble.attributes.get("contact_nm")
     reach, draws = ensemble.reach("threshold", threshold), ensemble.thinned(structures)
-    ensemble.uses_placement(len(ensemble.chromosomes) > 1)
+    ensemble.uses_placement(ensemble.spans_strands(ensemble.select(None)))
     attributes = {"threshold_nm": reach, "structures": ensemble.count(draws)}
     bins, row_of = _whole_chromosomes(ensemble)
     with new_file(output, force) as path:
         contacts = read_input(ensemble, input, "or --no-fit") if fit else None
         if contacts and contacts.tested:
             raise InputError("The fit needs every pair measured, and 5C has some. Give --no-fit.")
-        seconds = _BEAD_SECONDS * row_of.size * ensemble.count(draws)
+        seconds = _BEAD_SECONDS * len(ensemble.beads) * ensemble.count(draws)
         with work.workers(where, seconds, ensemble) as executor:
-            strips = work.blocks(row_of.size, _STRIP_ROWS)
-            calls = ((ensemble.store, draws, rows, reach) for rows in strips)
+            modelled = ensemble.bins(None)
+            counts = ensemble.copies.number[modelled]
+            order = executor.share((ensemble.copies.beads(modelled), spread_out(counts)[0]))
+            strips = work.whole_groups(counts, _STRIP_ROWS)
+            calls = ((ensemble.store, draws, order, rows, reach) for _, rows in strips)
             pixels = (
                 {"bin1_id": row_of[i], "bin2_id": row_of[j], "count": count}
                 for i, j, count in work.in_order(executor, _strip, calls)
@@ -78,27 +84,34 @@ def coadded_map(
 
 
 def _whole_chromosomes(ensemble: Ensemble) -> tuple[pd.DataFrame, np.ndarray]:
-    """Bins from each chromosome's first base, as cooler needs them, and each bead's row."""
+    """Bins from each chromosome's first base, as cooler needs them, and each modelled bin's row."""
     step, parts = ensemble.attributes["resolution"], []
     for chrom, own in ensemble.store.read_table("bins").groupby("chrom", sort=False):
         last = own["end"].max()
         edges = np.unique(np.r_[np.arange(0, last, step or last), own["start"], own["end"]])
         parts.append(pd.DataFrame({"chrom": chrom, "start": edges[:-1], "end": edges[1:]}))
     bins = pd.concat(parts, ignore_index=True)
-    rows = ensemble.beads[LOCUS].merge(bins.reset_index(), how="left")["index"].to_numpy()
+    loci = ensemble.beads.iloc[ensemble.bins(None)][LOCUS]
+    rows = loci.merge(bins.reset_index(), how="left")["index"].to_numpy()
     return bins.assign(weight=np.where(bins.index.isin(rows), 1.0, np.nan)), rows
 
 
-def _strip(store: Store, draws: slice, rows: slice, reach: float) -> tuple[np.ndarray, ...]:
+def _strip(
+    store: Store, draws: slice, order: tuple, rows: slice, reach: float
+) -> tuple[np.ndarray, ...]:
+    """`order` holds the beads bin by bin, and the bin of each. `rows` is a part of it."""
+    beads, bin_of = (values[rows.start :] for values in order)
     height, width = rows.stop - rows.start, store.n_bins - rows.start
     kind = np.promote_types(np.min_scalar_type(height * width), np.uint32)
     keys = [
         _kernels.close_pairs(np.ascontiguousarray(xyz), height, reach).astype(kind)
-        for _, _, piece in store.iter_positions(draws, slice(rows.start, None))
+        for _, _, piece in store.iter_positions(draws, beads)
         for xyz in piece.transpose(1, 0, 2)
     ]
     unique, counts = np.unique(np.concatenate(keys), return_counts=True)
-    return rows.start + unique // width, rows.start + unique % width, counts.astype(np.int32)
+    ends = bin_of[unique // width], bin_of[unique % width]
+    summed = sparse.coo_array((counts.astype(np.int32), ends)).tocsr().tocoo()
+    return *summed.coords, summed.data
 
 
 def read_input(ensemble: Ensemble, moved: RunLike | None, alternative: str) -> Contacts:
@@ -121,9 +134,10 @@ def _fit(ensemble: Ensemble, contacts: Contacts, path: Path, row_of: np.ndarray)
 
     Sums are kept per separation in bins, with 0 standing for pairs between chromosomes.
     """
-    ids, size = ensemble.beads["bin_id"].to_numpy(), len(contacts.bins)
-    pairs = np.zeros(size)
-    for own in np.split(ids, np.flatnonzero(np.diff(ensemble.owner)) + 1):
+    bins, size = ensemble.bins(None), len(contacts.bins)
+    ids, owner = ensemble.beads["bin_id"].to_numpy()[bins], ensemble.owner[bins]
+    pairs, copies = np.zeros(size), ensemble.copies.number[bins]
+    for own in np.split(ids, np.flatnonzero(np.diff(owner)) + 1):
         span = own[-1] - own[0] + 1
         spectrum = np.fft.rfft(np.bincount(own - own[0]), 2 * span)
         pairs[1:span] += np.fft.irfft(np.abs(spectrum) ** 2)[1:span].round()
@@ -132,12 +146,17 @@ def _fit(ensemble: Ensemble, contacts: Contacts, path: Path, row_of: np.ndarray)
     pairs[(contacts.max_separation or size) + 1 :] = 0
 
     sums = np.zeros((5, size))
-    for x, y in _side_by_side(ensemble, contacts, path, row_of):
-        for total, terms in zip(sums, (x, y, x * x, y * y, x * y), strict=True):
+    for x, y in _side_by_side(ids, contacts, path, row_of):
+        products = (x, y, x * x, y * y, x * y)
+        for total, terms, power in zip(sums, products, (0.5, 0.5, 1, 1, 1), strict=True):
             cells = terms.tocoo()
             i, j = cells.coords
-            apart = np.where(ensemble.owner[i] == ensemble.owner[j], ids[j] - ids[i], 0)
-            total += np.bincount(apart, cells.data * (i != j), size)
+            cis = owner[i] == owner[j]
+            # Both maps grow with copy number, which would pass for skill.
+            dosage = copies[i] * np.where(cis, 1, copies[j])
+            total += np.bincount(
+                cis * (ids[j] - ids[i]), cells.data * (i != j) / dosage**power, size
+            )
     separation = np.arange(size)
     strata = {"cis": separation > 0, "near": (separation > 0) & (separation < _FAR)}
     strata |= {"far": separation >= _FAR, "trans": separation == 0}
@@ -150,10 +169,10 @@ def _fit(ensemble: Ensemble, contacts: Contacts, path: Path, row_of: np.ndarray)
 
 
 def _side_by_side(
-    ensemble: Ensemble, contacts: Contacts, path: Path, row_of: np.ndarray
+    ids: np.ndarray, contacts: Contacts, path: Path, row_of: np.ndarray
 ) -> Iterator[tuple[sparse.csr_array, sparse.csr_array]]:
-    """Square roots of the balanced input and of the co-added map, over beads, in strips."""
-    ids, bias = ensemble.beads["bin_id"].to_numpy(), contacts.bins["bias"].to_numpy()
+    """Square roots of the balanced input and of the co-added map, over bins, in strips."""
+    bias = contacts.bins["bias"].to_numpy()
     written = cooler.Cooler(str(path)).matrix(balance=False, as_pixels=True)
     shape, done = (ids.size, ids.size), 0
 

@@ -103,10 +103,12 @@ def compare(
     logs, variances = map(np.array, zip(*measured, strict=True))
     looseness = np.sqrt(np.median(variances[:, windows.measured], axis=1))
     ratio = np.exp(abs(np.log(looseness[is_b]).mean() - np.log(looseness[~is_b]).mean()))
+    spread = _note_unlike_models(ensembles, beads)
     if ratio > _ALIKE:
+        cause = ", as with less depth or a lower weight" * (spread == "inference")
         first.warn(
-            f"One side's ensembles are {ratio:.2f} times as loose, as with less depth or a lower "
-            "weight. That alone parts clusters and mean structures"
+            f"One side's ensembles are {ratio:.2f} times as loose{cause}. "
+            "That alone parts clusters and mean structures"
             + (", and with --matched it can make calls." if matched else ".")
         )
     logs, variances = clustering.means(logs, maps), clustering.means(variances, maps)
@@ -126,6 +128,7 @@ def compare(
             "replicated": min(counts) > 1,
             "noise": "replicates" if matched else "genome" if sum(counts) == 2 else "both",
             "mixed": all(one.mixed for one in ensembles),
+            "spread": spread,
             "warnings": [note for one in ensembles for note in one.notes],
         },
     )
@@ -143,6 +146,23 @@ def compare(
     return Comparison(loci, singles, chains, runs, _verdict(loci, runs, purities, counts))
 
 
+def _note_unlike_models(ensembles: list[Ensemble], beads: list[np.ndarray]) -> str:
+    """Warn of what differs between the runs besides their maps, and return their `spread`."""
+    numbers = [one.copies.number[own] for one, own in zip(ensembles, beads, strict=True)]
+    if np.ptp(numbers, axis=0).any():
+        ensembles[0].warn(
+            "The runs differ in copy numbers. Sizes are per copy, so loci can be compared, but "
+            "that alone can part clusters and mean structures."
+        )
+    spreads = sorted({one.spread for one in ensembles})
+    if len(spreads) > 1:
+        ensembles[0].warn(
+            f"The runs' spreads stand for different things ({', '.join(spreads)}), so a call can "
+            "come from the method and not from the maps. Sample all with one preset."
+        )
+    return spreads[0] if len(spreads) == 1 else "various"
+
+
 def _map_numbers(ensembles: list[Ensemble]) -> np.ndarray:
     """A checksum covers only the bins that were read, so two parts of one file are one map too."""
     runs = [one.attributes for one in ensembles]
@@ -155,9 +175,9 @@ def _map_numbers(ensembles: list[Ensemble]) -> np.ndarray:
 
 
 def _shared_beads(ensembles: list[Ensemble], region: str | None) -> list[np.ndarray]:
-    """Each run's beads for the bins that all of them model, in the first run's order."""
+    """Each run's beads in copy 0 for the bins that all of them model, in the first run's order."""
     first = ensembles[0]
-    loci = first.beads.iloc[first.select(region)]
+    loci = first.beads.iloc[first.bins(region)]
     shared, found = np.ones(len(loci), bool), []
     for one in ensembles:
         if one.attributes["resolution"] != first.attributes["resolution"]:
@@ -201,6 +221,11 @@ def _verdict(
         "chains' mean structures, with their own side. Replicates can separate too, so that "
         "alone shows no biology."
     )
+    if loci.attrs["spread"] == "cells":
+        lines.append(
+            "The structures are cells, so a locus's size is a mean over cells, and single cells of "
+            "the two sides can overlap although their means differ."
+        )
     side, maps = (pdist(np.c_[values]) > 0 for values in (runs["side"] == "B", runs["map"]))
     if (replicates := maps & ~side).any():
         apart = squareform(runs["distance"].to_numpy())

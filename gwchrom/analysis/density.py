@@ -29,26 +29,28 @@ def density_tracks(
     without leaving the sphere; `looping`, the rest. `region` chooses only where spheres are put.
     """
     ensemble = Ensemble(run)
-    beads, draws = ensemble.select(region), ensemble.thinned(structures)
+    bins, draws = ensemble.bins(region), ensemble.thinned(structures)
+    beads = ensemble.copies.beads(bins)
     if beads.size * ensemble.count(draws) > _MOST_VALUES:
         raise InputError(
             f"Give at most {_MOST_VALUES // beads.size:,} structures for {beads.size:,} bins, "
             "or choose a --region."
         )
     reach, everything = ensemble.reach("radius", radius), ensemble.select(None)
-    ensemble.uses_placement(len(ensemble.chromosomes) > 1)
+    ensemble.uses_placement(ensemble.spans_strands(everything))
     seconds = _BEAD_SECONDS * everything.size * ensemble.count(draws)
     with work.workers(where, seconds, ensemble) as executor:
         arguments = (_curve(ensemble), reach, beads)
         values = work.per_draw(ensemble, executor, draws, everything, _measure, *arguments)
         scalars = values.reshape(*values.shape[:2], -1).transpose(2, 0, 1)
-        parts = work.blocks(len(scalars), work.TASK_VALUES // ensemble.count(draws))
-        calls = ((scalars[part],) for part in parts)
+        counts = np.tile(ensemble.copies.number[bins], len(MEASURES))
+        parts = work.whole_groups(counts, work.TASK_VALUES // ensemble.count(draws))
+        calls = ((scalars[rows], counts[own]) for own, rows in parts)
         found = intervals.joined(work.in_order(executor, intervals.summary, calls))
     shaped = {name: column.reshape(len(MEASURES), -1) for name, column in found.items()}
     result = xr.Dataset(
         intervals.variables(("measure", "bin"), shaped, "bp"),
-        ensemble.coordinates(beads) | {"measure": list(MEASURES)},
+        ensemble.coordinates(bins) | {"measure": list(MEASURES)},
     )
     return ensemble.labelled(result, radius_nm=reach, structures=ensemble.count(draws))
 
@@ -56,8 +58,8 @@ def density_tracks(
 def _curve(ensemble: Ensemble) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each bead's successor and predecessor, and the bases on the way to its successor."""
     spans = ensemble.store.read_table("spans")
-    rings = np.isin(ensemble.chromosomes, spans["name"][spans["circular"]])
-    firsts = np.flatnonzero(np.diff(ensemble.owner, prepend=-1))
+    firsts = np.flatnonzero(np.diff(ensemble.copies.strand, prepend=-1))
+    rings = np.isin(ensemble.chromosomes, spans["name"][spans["circular"]])[ensemble.owner[firsts]]
     lasts = np.r_[firsts[1:], len(ensemble.owner)] - 1
     after, before = np.arange(len(ensemble.owner)) + np.array([[1], [-1]])
     after[lasts], before[firsts] = np.where(rings, firsts, -1), np.where(rings, lasts, -1)

@@ -15,13 +15,19 @@ from scipy import sparse
 from gwchrom.analysis.files import from_text
 from gwchrom.contacts import find_chromosome, parse_region
 from gwchrom.errors import InputError
-from gwchrom.store import open_store
+from gwchrom.store import CopyIndex, open_store, spread_of
 
 logger = logging.getLogger("gwchrom")
 
 RunLike = str | os.PathLike[str]
 LOCUS = ["chrom", "start", "end"]
 _REACH = 2.0  # in bead spacings
+# What `lower` and `upper` enclose, by the run's `spread`.
+RANGES = {
+    "inference": "the range of 95% of draws",
+    "cells": "the range of 95% of cells",
+    "optimisation": "the range of 95% of solutions",
+}
 
 
 class Ensemble:
@@ -35,6 +41,7 @@ class Ensemble:
         self.beads = self.store.read_table("posterior")
         self.owner, names = pd.factorize(self.beads["chrom"])
         self.chromosomes: list[str] = list(names)
+        self.copies, self.spread = CopyIndex.of(self.beads), spread_of(self.attributes)
         self.notes: list[str] = []
         verdict = self.attributes.get("diagnostics") or {}
         self.mixed = bool(verdict.get("mixed"))
@@ -53,6 +60,10 @@ class Ensemble:
     def placement_informed(self) -> bool:
         return bool(self.attributes["placement_informed"])
 
+    @property
+    def has_copies(self) -> bool:
+        return "copy" in self.beads
+
     def uses_placement(self, does: Any) -> None:
         """Declare whether a result depends on where chromosomes lie."""
         if does and not self.placement_informed:
@@ -66,6 +77,7 @@ class Ensemble:
             run=self.store.path,
             mixed=self.mixed,
             placement_informed=self.placement_informed,
+            spread=self.spread,
             spread_meaning=self.attributes["spread_meaning"],
             warnings=list(self.notes),
             **attributes,
@@ -88,14 +100,14 @@ class Ensemble:
     def overlaps(self, loci: pd.DataFrame) -> sparse.csr_array:
         """(locus, bead) weights that give each locus's centroid. A locus with no bead has none.
 
-        This is the only place that turns coordinates into beads.
+        This is the only place that turns coordinates into beads. They are those of copy 0.
         """
         first, stop = np.zeros((2, len(loci)), int)
         starts, ends = (loci[name].to_numpy() for name in ("start", "end"))
         for name, rows in loci.groupby("chrom").indices.items():
             if (known := self.spelling(str(name))) is not None:
-                low, high = np.searchsorted(self.owner, self.chromosomes.index(known) + np.r_[0, 1])
-                own = self.beads.iloc[low:high]
+                low = np.searchsorted(self.owner, self.chromosomes.index(known))
+                own = self.beads.iloc[low : low + self.copies.stride[low]]
                 first[rows] = low + np.searchsorted(own["end"], starts[rows], side="right")
                 stop[rows] = low + np.searchsorted(own["start"], ends[rows])
         sizes = np.maximum(stop - first, 0)
@@ -105,7 +117,7 @@ class Ensemble:
         return sparse.csr_array((weights, beads, edges), shape=(len(loci), len(self.beads)))
 
     def select(self, region: str | None) -> np.ndarray:
-        """The beads that a UCSC string overlaps; all of them for None."""
+        """The beads that a UCSC string overlaps, in every copy; all of them for None."""
         if region is None:
             return np.arange(len(self.beads))
         beads = self.overlaps(pd.DataFrame([self.parse(region)], columns=LOCUS)).indices
@@ -115,17 +127,43 @@ class Ensemble:
                 f"{region} has no modelled bin: it is masked, or outside {own['chrom'].iloc[0]}:"
                 f"{own['start'].min()}-{own['end'].max()}. Widen it, or choose another locus."
             )
-        return beads
+        return np.sort(self.copies.beads(beads))
+
+    def bins(self, region: str | None) -> np.ndarray:
+        """The beads of `select` that are in copy 0."""
+        return self.copies.bins(self.select(region))
+
+    def in_every_copy(self, weights: sparse.csr_array) -> tuple[np.ndarray, sparse.csr_array]:
+        """How many copies each locus of `overlaps` has, and a row of weights for each of those."""
+        heads = _heads(weights)
+        counts = self.copies.number[heads]
+        rows = np.repeat(np.arange(heads.size), counts)
+        return counts, _moved(weights[rows], self.copies.beads(heads))
+
+    def differences(
+        self, first: sparse.csr_array, second: sparse.csr_array, homologs: bool = False
+    ) -> tuple[np.ndarray, sparse.csr_array]:
+        """For pairs of loci of `overlaps`: the counts of `CopyIndex.pairs`, and their vectors."""
+        counts, ends = self.copies.pairs(_heads(first), _heads(second), homologs)
+        rows = np.repeat(np.arange(counts.size), counts)
+        return counts, _moved(first[rows], ends[0]) - _moved(second[rows], ends[1])
 
     def territories(self) -> sparse.csr_array:
-        """(chromosome, bead) weights that give each chromosome's centroid."""
-        return self.overlaps(pd.DataFrame([self.parse(n) for n in self.chromosomes], columns=LOCUS))
+        """(strand, bead) weights that give the centroid of each copy of each chromosome."""
+        whole = pd.DataFrame([self.parse(name) for name in self.chromosomes], columns=LOCUS)
+        return self.in_every_copy(self.overlaps(whole))[1]
 
     def spans_chromosomes(self, beads: np.ndarray) -> bool:
         return bool(np.ptp(self.owner[beads]))
 
+    def spans_strands(self, beads: np.ndarray) -> bool:
+        return bool(np.ptp(self.copies.strand[beads]))
+
     def coordinates(self, beads: np.ndarray) -> dict[str, Any]:
-        return locus_coordinates(self.beads.iloc[beads], "bin")
+        """With `copy` if the beads are of several."""
+        copy = self.copies.copy[beads]
+        named = {"copy": ("bin", copy)} if copy.any() else {}
+        return locus_coordinates(self.beads.iloc[beads], "bin") | named
 
     def thinned(self, structures: int | None) -> slice:
         """Evenly spaced draws of each chain, up to the last: at most this many over all chains."""
@@ -155,8 +193,8 @@ class Ensemble:
     def spacing(self) -> float:
         """The median distance between neighbouring beads, in nm, over each chain's last draw."""
         xyz = self.store.read_positions(slice(self.draws - 1, self.draws))
-        bonds = np.linalg.norm(np.diff(xyz, axis=2), axis=-1)[..., np.diff(self.owner) == 0]
-        return float(np.median(bonds))
+        steps = np.linalg.norm(np.diff(xyz, axis=2), axis=-1)
+        return float(np.median(steps[..., np.diff(self.copies.strand) == 0]))
 
     def reach(self, name: str, given: float | None) -> float:
         """A length in nm that the user gave, or else two bead spacings."""
@@ -164,6 +202,17 @@ class Ensemble:
         if not 0 < length < np.inf:
             raise InputError(f"{name} is {length:g}. Give a positive length in nm.")
         return length
+
+
+def _heads(weights: sparse.csr_array) -> np.ndarray:
+    """The first bead of each row. None may be empty."""
+    return weights.indices[weights.indptr[:-1]]
+
+
+def _moved(weights: sparse.csr_array, heads: np.ndarray) -> sparse.csr_array:
+    """The same rows, begun at these beads."""
+    shift = np.repeat(heads - _heads(weights), np.diff(weights.indptr))
+    return sparse.csr_array((weights.data, weights.indices + shift, weights.indptr), weights.shape)
 
 
 def locus_coordinates(loci: pd.DataFrame, dim: str, suffix: str = "") -> dict[str, Any]:

@@ -33,10 +33,15 @@ class Windows:
 def log_distances(
     ensemble: Ensemble, beads: np.ndarray, windows: Windows, draws: slice, executor: Executor
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each pair's mean log2 distance, and the variance over draws of each window's mean of them."""
+    """Each pair's mean log2 distance, and the variance over draws of each window's mean of them.
+
+    Each copy counts as a draw of its own, so neither depends on the number of copies.
+    """
     step = work.TASK_VALUES // (ensemble.count(draws) * len(windows.offsets))
+    number, stride = ensemble.copies.number[beads], ensemble.copies.stride[beads]
     parts = [work.narrowed(windows.means[rows]) for rows in work.blocks(len(beads), step)]
-    calls = ((ensemble.store, draws, beads[windows.pairs[used]], means) for used, means in parts)
+    ends = [(windows.pairs[used], means) for used, means in parts]
+    calls = ((ensemble.store, draws, beads[p], number[p], stride[p], means) for p, means in ends)
     logs, variances = np.zeros(len(windows.pairs)), []
     for (used, _), (mean, variance) in zip(
         parts, work.in_order(executor, _task, calls), strict=True
@@ -47,13 +52,31 @@ def log_distances(
 
 
 def _task(
-    store: Store, draws: slice, pairs: np.ndarray, means: sparse.csr_array
+    store: Store,
+    draws: slice,
+    pairs: np.ndarray,
+    number: np.ndarray,
+    stride: np.ndarray,
+    means: sparse.csr_array,
 ) -> tuple[np.ndarray, np.ndarray]:
+    """`pairs` holds beads of copy 0, and `number` and `stride` are theirs."""
+    logs, moments = np.zeros(len(pairs)), np.zeros((2, means.shape[0]))
+    for copy in range(number.max(initial=1)):
+        present = np.flatnonzero(copy < number[:, 0])
+        own = _logs(store, draws, (pairs + copy * stride)[present])
+        logs[present] += own.mean(axis=1, dtype=float) / number[present, 0]
+        sizes = (means[:, present] @ own).astype(float)
+        moments += sizes.mean(axis=1), (sizes**2).mean(axis=1)
+    # A window stays within one chromosome, so all its pairs have one number of copies.
+    moments /= np.maximum((means @ number[:, 0]).round(), 1)
+    return logs, moments[1] - moments[0] ** 2
+
+
+def _logs(store: Store, draws: slice, pairs: np.ndarray) -> np.ndarray:
     signs, edges = np.tile([1, -1], len(pairs)), np.arange(0, pairs.size + 1, 2)
     gaps = sparse.csr_array((signs, pairs.ravel(), edges), (len(pairs), store.n_bins), np.float32)
     lengths = work.lengths(store, draws, gaps)
-    logs = np.log2(np.maximum(lengths, 1e-6)).reshape(-1, store.chains * lengths.shape[2])
-    return logs.mean(axis=1, dtype=float), (means @ logs).var(axis=1, dtype=float)
+    return np.log2(np.maximum(lengths, 1e-6)).reshape(-1, store.chains * lengths.shape[2])
 
 
 def levelled(

@@ -1,17 +1,20 @@
 """Maps of the mean and spread of distances, and the loci whose distances vary least."""
 
+from collections.abc import Callable
 from itertools import pairwise
 from typing import Unpack
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+from scipy import sparse
 
 from gwchrom.analysis import _kernels, intervals, work
 from gwchrom.analysis.ensemble import LOCUS, Ensemble, RunLike, locus_coordinates
 from gwchrom.analysis.work import Where
 from gwchrom.config import parse_setting
 from gwchrom.errors import InputError
+from gwchrom.store.copies import spread_out
 
 MOST_LOCI = 3200  # a human genome at 1 Mb
 _MOST_POINTS = 20_000_000  # loci x structures
@@ -37,7 +40,7 @@ def distance_map(
         How many evenly spaced draws to use, over all chains. None uses all.
     """
     ensemble = Ensemble(run)
-    beads = ensemble.select(region)
+    beads = ensemble.bins(region)
     loci = _pooled(ensemble.beads.iloc[beads], parse_setting("resolution", resolution))
     size, draws = len(loci), ensemble.thinned(structures)
     if size > MOST_LOCI:
@@ -45,18 +48,22 @@ def distance_map(
             f"A map of {size:,} loci is over the limit of {MOST_LOCI:,}. "
             "Choose a --region, or a coarser --resolution."
         )
-    if size * ensemble.count(draws) > _MOST_POINTS:
-        raise InputError(f"Give at most {_MOST_POINTS // size:,} structures for {size:,} loci.")
+    counts, weights = ensemble.in_every_copy(ensemble.overlaps(loci))
+    total, chrom = int(counts.sum()), pd.factorize(loci["chrom"])[0]
+    if total * ensemble.count(draws) > _MOST_POINTS:
+        raise InputError(f"Give at most {_MOST_POINTS // total:,} structures for {size:,} loci.")
     ensemble.uses_placement(ensemble.spans_chromosomes(beads))
-    seconds = ensemble.count(draws) * (size**2 / 2 * _PAIR_SECONDS + beads.size * work.READ_SECONDS)
+    seconds = ensemble.count(draws) * (
+        total**2 / 2 * _PAIR_SECONDS + weights.nnz * work.READ_SECONDS
+    )
     maps = np.empty((3, size, size), np.float32)
     with work.workers(where, seconds, ensemble) as executor:
-        points = work.centroids(ensemble, executor, draws, ensemble.overlaps(loci))
+        points = work.centroids(ensemble, executor, draws, weights)
         shared = executor.share(np.ascontiguousarray(points.transpose(0, 1, 3, 2)))
-        strips = work.blocks(size, 64)
-        found = work.in_order(executor, _strip, ((shared, rows) for rows in strips))
-        for rows, strip in zip(strips, found, strict=True):
-            maps[:, rows] = strip
+        strips = work.whole_groups(counts, 64)
+        found = work.in_order(executor, _strip, ((shared, chrom, counts, *s) for s in strips))
+        for (own, _), strip in zip(strips, found, strict=True):
+            maps[:, own] = strip
     named = {name: m + m.T for name, m in zip(("mean", "sd", "mean_error"), maps, strict=True)}
     result = xr.Dataset(
         intervals.variables(("bin1", "bin2"), named, "nm"),
@@ -72,13 +79,32 @@ def _pooled(beads: pd.DataFrame, resolution: int | None) -> pd.DataFrame:
     return windows.agg({"chrom": "first", "start": "min", "end": "max"}).reset_index(drop=True)
 
 
-def _strip(points: np.ndarray, rows: slice) -> np.ndarray:
+def _copy_means(chrom: np.ndarray, counts: np.ndarray, own: slice, rows: slice) -> Callable:
+    """A function from (any, row, point) values to their means for (any, own locus, locus)."""
+    if counts.max() == 1:
+        return lambda values: values
+    locus, copy = spread_out(counts)
+    kept = (chrom[locus[rows], None] != chrom[locus]) | (copy[rows, None] == copy)
+    right = sparse.csr_array((np.ones(locus.size), (np.arange(locus.size), locus)))
+    left = right[rows, own].T
+    pairs = counts[own, None] * np.where(chrom[own, None] == chrom, 1, counts)
+
+    def means(values: np.ndarray) -> np.ndarray:
+        return np.array([left @ (one * kept) @ right for one in values]) / pairs
+
+    return means
+
+
+def _strip(
+    points: np.ndarray, chrom: np.ndarray, counts: np.ndarray, own: slice, rows: slice
+) -> np.ndarray:
     """The standard error comes from the means of half chains, so autocorrelation is in it."""
+    pooled = _copy_means(chrom, counts, own, rows)
     cuts = np.unique([0, points.shape[1] // 2, points.shape[1]])
     halves = [chain[low:high] for chain in points for low, high in pairwise(cuts)]
-    total, squares, batch_squares = np.zeros((3, rows.stop - rows.start, points.shape[3]))
+    total, squares, batch_squares = np.zeros((3, own.stop - own.start, counts.size))
     for half in halves:
-        sums = _kernels.distance_moments(half, rows.start, len(total))
+        sums = pooled(_kernels.distance_moments(half, rows.start, rows.stop - rows.start))
         total += sums[0]
         squares += sums[1]
         batch_squares += sums[0] ** 2 / len(half)

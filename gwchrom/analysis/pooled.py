@@ -23,8 +23,10 @@ def pooled_trees(
     """Ward's trees of single structures, and of each chain's mean distances.
 
     Distances are divided by their run's mean at that separation, which removes scale and swelling.
+    They are averaged over copies, so that runs of any copy numbers have the same features.
     """
-    marks = clustering.landmarks(len(beads[0]))
+    copies = max(one.copies.number[own].mean() for one, own in zip(ensembles, beads, strict=True))
+    marks = clustering.landmarks(len(beads[0]), copies)
     first, own = ensembles[0], beads[0][marks]
     trans = pdist(first.owner[own, None]) > 0
     octaves = np.log2(np.maximum(pdist(first.beads.iloc[own][["bin_id"]]), 1))
@@ -33,13 +35,14 @@ def pooled_trees(
     kind = np.unique(np.where(trans, -1, 2 * octaves).astype(int)[kept], return_inverse=True)[1]
     singles, means, rows = [], [], []
     for run, (one, own) in enumerate(zip(ensembles, beads, strict=True)):
-        xyz = clustering.positions(one, executor, one.thinned(_MEAN_STRUCTURES), own[marks])
-        mean = np.array([sum(map(pdist, chain)) / len(chain) for chain in xyz])[:, kept]
+        pairs = clustering.BinDistances(one, own[marks])
+        xyz = clustering.positions(one, executor, one.thinned(_MEAN_STRUCTURES), pairs.beads)
+        mean = np.array([sum(map(pairs.mean, chain)) / len(chain) for chain in xyz])[:, kept]
         usual = (np.bincount(kind, mean.mean(axis=0)) / np.bincount(kind))[kind]
         means += list(mean / usual)
         draws = one.thinned(max(structures // len(ensembles), 1))
-        xyz = clustering.positions(one, executor, draws, own[marks])
-        singles += [np.float32(pdist(x)[kept] / usual) for chain in xyz for x in chain]
+        xyz = clustering.positions(one, executor, draws, pairs.beads)
+        singles += [np.float32(pairs.mean(x)[kept] / usual) for chain in xyz for x in chain]
         places = {k: v[1] for k, v in clustering.structure_coordinates(one, draws).items()}
         rows.append(pd.DataFrame({"run": run, "side": sides[run], **places}))
     listed, between = pd.concat(rows), bool((trans & kept).any())

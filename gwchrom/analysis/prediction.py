@@ -32,6 +32,9 @@ def predicted_map(
 ) -> xr.Dataset:
     """The mean of distance^-alpha over structures, in about 320 windows a side.
 
+    It is summed over all pairs of copies. The baselines know copy numbers too, and the curves are
+    per copy.
+
     Returns
     -------
     xarray.Dataset
@@ -42,13 +45,17 @@ def predicted_map(
     """
     ensemble = Ensemble(run)
     beads = ensemble.select(region)
-    table = ensemble.beads.iloc[beads]
+    table = ensemble.beads.iloc[beads].assign(copies=ensemble.copies.number[beads])
     width = -(-table["bin_id"].nunique() // PIXELS)
     place = (table["bin_id"] - table.groupby("chrom")["bin_id"].transform("min")) // width
     groups = table.assign(place=place).groupby(["chrom", "place"], sort=False)
     pixel = groups.ngroup().to_numpy()
     loci = groups.agg(
-        start=("start", "min"), end=("end", "max"), low=("bin_id", "min"), high=("bin_id", "max")
+        start=("start", "min"),
+        end=("end", "max"),
+        low=("bin_id", "min"),
+        high=("bin_id", "max"),
+        copies=("copies", "first"),
     ).reset_index()
     if len(loci) < 2:
         raise InputError(f"{region or 'The run'} is one bin, which has no pairs.")
@@ -57,11 +64,14 @@ def predicted_map(
     # Windows apart, with 0 standing for pairs between chromosomes.
     apart = cis * np.abs(np.subtract.outer(*[loci["place"].to_numpy()] * 2))
 
+    copies = loci["copies"].to_numpy()
+    dosage = copies[:, None] * np.where(cis, 1, copies)
+
     maps = {"predicted": _predicted(ensemble, beads, pixel, width)}
     shown = ~np.eye(len(loci), dtype=bool)
     settings = ensemble.attributes["settings"]
     preset, column = settings.get("preset", "default"), settings.get("clr_weight_name")
-    balanced = preset == "default" or bool(column)
+    balanced = preset in ("default", "population") or bool(column)
     if contacts is not None:
         maps["observed"] = _observed(contacts, table["bin_id"].to_numpy(), pixel, balanced)
         shown &= _measured(contacts, loci, cis) & np.isfinite(maps["observed"])
@@ -70,12 +80,12 @@ def predicted_map(
         maps["predicted"] *= maps["observed"][shown].sum() / maps["predicted"][shown].sum()
     pairs = np.bincount(apart[shown], minlength=apart.max() + 1)
     means = {
-        name: np.bincount(apart[shown], values[shown], pairs.size) / np.maximum(pairs, 1)
+        name: np.bincount(apart[shown], (values / dosage)[shown], pairs.size) / np.maximum(pairs, 1)
         for name, values in maps.items()
     }
-    maps["predicted_baseline"] = means["predicted"][apart]
+    maps["predicted_baseline"] = means["predicted"][apart] * dosage
     if contacts is not None:
-        maps["baseline"] = means["observed"][apart]
+        maps["baseline"] = means["observed"][apart] * dosage
     offsets = 1 + np.flatnonzero(pairs[1:])
     window = width * int((table["end"] - table["start"]).median())
     result = xr.Dataset(
@@ -89,7 +99,7 @@ def predicted_map(
 
 
 def _predicted(ensemble: Ensemble, beads: np.ndarray, pixel: np.ndarray, width: int) -> np.ndarray:
-    rank = pd.Series(pixel).groupby(pixel).cumcount().to_numpy()
+    rank = pd.Series(pixel).groupby([pixel, ensemble.copies.copy[beads]]).cumcount().to_numpy()
     chosen = rank % -(-width // _BEADS_PER_PIXEL) == 0
     beads, pixel = beads[chosen], pixel[chosen]
     draws = ensemble.thinned(int(np.clip(_TERMS // beads.size**2, 1, _MOST_STRUCTURES)))
@@ -103,7 +113,8 @@ def _predicted(ensemble: Ensemble, beads: np.ndarray, pixel: np.ndarray, width: 
             terms = np.c_[xyz, squares + _CORE2, ones] @ np.c_[-2 * xyz, ones, squares].T
             np.log(np.maximum(terms, _CORE2, out=terms), out=terms)
             total += np.exp(np.multiply(terms, power, out=terms), out=terms)
-    mean = sparse.csr_array((1 / np.bincount(pixel)[pixel], (pixel, np.arange(pixel.size))))
+    share = ensemble.copies.number[beads] / np.bincount(pixel)[pixel]
+    mean = sparse.csr_array((share, (pixel, np.arange(pixel.size))))
     return mean @ total @ mean.T / ensemble.count(draws)
 
 

@@ -21,11 +21,13 @@ def mean_squared_distance(
 ) -> xr.Dataset:
     """The mean squared distance of pairs within chromosomes, in nm², by `separation` in bp.
 
-    `draws` holds each structure's curve, with dims (separation, chain, draw).
+    `draws` holds each structure's curve, with dims (separation, chain, draw). On one chromosome
+    with copies, it has a last dim `copy`, along which values ascend.
     """
     ensemble = Ensemble(run)
     beads, draws = ensemble.select(region), ensemble.thinned(None)
     curves = _curves(ensemble, beads, _offsets(ensemble, beads), draws, where)
+    curves = curves.copy(data=np.sort(curves)) if curves.sizes["copy"] > 1 else curves[..., 0]
     return ensemble.labelled(intervals.summarise(curves).assign(draws=curves))
 
 
@@ -50,18 +52,23 @@ def pairs_apart(ids: np.ndarray, owner: np.ndarray, offset: int) -> np.ndarray:
 def _curves(
     ensemble: Ensemble, beads: np.ndarray, offsets: np.ndarray, draws: slice, where: Where
 ) -> xr.DataArray:
-    table = ensemble.beads.iloc[beads]
+    """(separation, chain, draw, copy). Several chromosomes give one curve, over all copies."""
+    bins = ensemble.copies.bins(beads)
+    table = ensemble.beads.iloc[bins]
     groups, middle = {}, (table["start"] + table["end"]).to_numpy() / 2
     for offset in offsets:
-        pairs = pairs_apart(table["bin_id"].to_numpy(), ensemble.owner[beads], offset)
+        pairs = pairs_apart(table["bin_id"].to_numpy(), ensemble.owner[bins], offset)
         if len(pairs):
             groups[offset] = pairs[:: -(-len(pairs) // _MOST_PAIRS)]
     if not groups:
         raise InputError("The region has no pairs of modelled bins to measure. Widen it.")
-    edges = np.cumsum([0, *map(len, groups.values())])
+    each = 1 if ensemble.spans_chromosomes(beads) else beads.size // bins.size
+    ends = (ensemble.copies.pairs(*bins[pairs].T)[1].T for pairs in groups.values())
+    members = [np.searchsorted(beads, own[copy::each]) for own in ends for copy in range(each)]
+    edges = np.cumsum([0, *map(len, members)])
     seconds = work.READ_SECONDS * (beads.size + edges[-1] / 20) * ensemble.count(draws)
     with work.workers(where, seconds, ensemble) as executor:
-        arguments = (np.concatenate(list(groups.values())), edges)
+        arguments = (np.ascontiguousarray(np.concatenate(members)), edges)
         values = work.per_draw(ensemble, executor, draws, beads, _mean_squares, *arguments)
     separation = [round(np.median(np.diff(middle[pairs]))) for pairs in groups.values()]
     coords = {
@@ -69,9 +76,9 @@ def _curves(
         "bins_apart": ("separation", list(groups)),
     }
     return xr.DataArray(
-        values.transpose(2, 0, 1),
+        values.reshape(*values.shape[:2], -1, each).transpose(2, 0, 1, 3),
         coords | ensemble.draw_coordinates(draws),
-        ("separation", "chain", "draw"),
+        ("separation", "chain", "draw", "copy"),
         attrs={"units": "nm^2"},
     )
 
@@ -92,12 +99,13 @@ def cluster_curves(
 
     Without `clusters`, the tree is cut where one more cluster lowers the inertia by the largest
     factor. That always gives two or more, whether or not the ensemble has distinct classes.
+    A structure's curve is the mean over its copies.
     """
     ensemble = Ensemble(run)
     beads, draws = ensemble.select(region), ensemble.thinned(structures)
     clustering.check_count(ensemble.count(draws))
     curves = _curves(ensemble, beads, _offsets(ensemble, beads), draws, where)
-    rows = curves.to_numpy().reshape(len(curves), -1).T
+    rows = curves.to_numpy().mean(axis=3).reshape(len(curves), -1).T
     # The floor keeps rounding error, as in bonds of fixed length, from being scaled up.
     spread = np.maximum(rows.std(axis=0), 1e-3 * rows.mean(axis=0) + np.finfo(float).tiny)
     points = clustering.embed(rows / spread)[:, :_COMPONENTS]
@@ -132,7 +140,7 @@ def compare_regions(run: RunLike, region1: str, region2: str, **where: Unpack[Wh
     one, other = (curve[curve["bins_apart"].isin(shared).to_numpy()] for curve in curves)
     result, flat = xr.Dataset(coords=one["separation"].coords), []
     for side, curve in zip("12", (one, other), strict=True):
-        found = intervals.summary(curve.to_numpy())
+        found = {str(k): v.to_numpy() for k, v in intervals.summarise(curve).items()}
         flat.append(curve.to_numpy().reshape(len(curve), -1))
         named = {name + side: found[name] for name in ("mean", "lower", "upper")}
         shape = {f"kurtosis{side}": stats.kurtosis(flat[-1], axis=1), f"ess{side}": found["ess"]}
@@ -142,7 +150,11 @@ def compare_regions(run: RunLike, region1: str, region2: str, **where: Unpack[Wh
         )
     sizes = result[["ess1", "ess2"]].to_dataarray().to_numpy()
     ks = stats.ks_2samp(*flat, axis=1, method="asymp").statistic
-    tests = intervals.proportion("larger", one.to_numpy() > other.to_numpy(), sizes.min(axis=0))
+    heads = np.array([beads[:1] for beads in members])
+    copy1, copy2 = ensemble.copies.copy[ensemble.copies.pairs(*heads)[1]]
+    larger = np.moveaxis(one.to_numpy()[..., copy1] > other.to_numpy()[..., copy2], 3, 1)
+    rows, counts = np.concatenate(larger), np.full(len(larger), copy1.size)
+    tests = intervals.proportion("larger", rows, sizes.min(axis=0), counts)
     tests |= {"ks": ks, "p": stats.kstwobign.sf(ks * (1 / sizes).sum(axis=0) ** -0.5)}
     result = result.assign(intervals.variables("separation", tests, "1"))
     return ensemble.labelled(result, region1=region1, region2=region2)

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 
 from gwchrom.analysis.ensemble import Ensemble
-from gwchrom.analysis.superposition import align
 
 
 def strands(ensemble: Ensemble, beads: np.ndarray) -> pd.DataFrame:
@@ -35,14 +34,3 @@ def bonds(polymers: pd.DataFrame) -> np.ndarray:
     following = np.arange(polymers["stop"].iloc[-1]) + 1
     following[polymers["stop"] - 1] = np.where(polymers["ring"], polymers["first"], -1)
     return np.c_[np.flatnonzero(following >= 0), following[following >= 0]]
-
-
-def superpose_each(xyz: np.ndarray, polymers: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    """(structure, bead, axis) with each polymer superposed on its own, and each bead's RMSF then.
-
-    That leaves the uncertainty of a chromosome's shape, without that of its place.
-    """
-    fitted = xyz.copy()
-    for first, stop in zip(polymers["first"], polymers["stop"], strict=True):
-        align(fitted[:, first:stop], mirror=True)
-    return fitted, np.sqrt(fitted.var(axis=0).sum(axis=1))

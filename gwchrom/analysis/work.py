@@ -60,6 +60,13 @@ def blocks(size: int, step: int) -> list[slice]:
     return [slice(start, min(start + step, size)) for start in range(0, size, step)]
 
 
+def whole_groups(counts: np.ndarray, step: int) -> list[tuple[slice, slice]]:
+    """Blocks of about `step` rows that split no group: the groups of each, and its rows."""
+    edges = np.r_[0, np.cumsum(counts)]
+    parts = blocks(counts.size, step // counts.max())
+    return [(part, slice(edges[part.start], edges[part.stop])) for part in parts]
+
+
 def by_segment(
     ensemble: Ensemble,
     executor: Executor,

@@ -58,6 +58,8 @@ def _rows(result: Any, *dims: str) -> "DataFrame":
     names = ("threshold_nm", "radius_nm", "total_sd_nm", "silhouette", "kmeans_agreement")
     for name in filter(result.attrs.__contains__, names):
         logger.info("%s: %.4g", name, result.attrs[name])
+    if result.attrs.get("spread") == "cells" and "lower" in result:
+        logger.info("sd, lower and upper describe the variation between cells, not uncertainty.")
     return _analysis().to_table(result, *dims)
 
 
@@ -65,6 +67,7 @@ def _rows(result: Any, *dims: str) -> "DataFrame":
     click.argument("loci", metavar="[LOCUS LOCUS]", nargs=-1),
     click.option("--bedpe", metavar="FILE", help="Measure each pair of this file."),
     _threshold,
+    click.option("--homologs", is_flag=True, help="Measure from one copy to another."),
 )
 def distance(run: str, loci: tuple[str, ...], bedpe: str | None, **options: Any) -> "DataFrame":
     """Distance and contact probability between loci."""
@@ -74,6 +77,12 @@ def distance(run: str, loci: tuple[str, ...], bedpe: str | None, **options: Any)
         return _rows(_analysis().distances(run, bedpe, **options), "pair")
     result = _analysis().distance(run, *loci, **options).drop_dims(["chain", "draw"])
     return _rows(result.expand_dims("pair"), "pair")
+
+
+@_tabular(region_option, _threshold, bedgraph_option)
+def homologs(**options: Any) -> "DataFrame":
+    """The distance between the copies of each bin."""
+    return _rows(_analysis().homolog_distance(**options), "bin")
 
 
 @_options.logging_options
@@ -126,7 +135,8 @@ def clusters(members: bool, **options: Any) -> "DataFrame":
 )
 def superpose(**options: Any) -> "DataFrame":
     """How far each bin strays once structures are superposed."""
-    return _rows(_analysis().superpose(**options), "bin")
+    table = _rows(_analysis().superpose(**options), "bin")
+    return table.drop(columns="copy", errors="ignore").drop_duplicates(["chrom", "start"])
 
 
 @_tabular(

@@ -22,11 +22,13 @@ class Models:
     polymers: pd.DataFrame  # as `strands` gives them
     mixed: bool
     assembly: str | None
+    spread: str
 
     @property
     def title(self) -> str:
         standing = "mixed" if self.mixed else "NOT SHOWN TO MIX"
-        return f"gwchrom {version('gwchrom')} ensemble, {standing}"
+        kind = "population of cells" if self.spread == "cells" else "ensemble"
+        return f"gwchrom {version('gwchrom')} {kind}, {standing}"
 
     @property
     def captions(self) -> list[str]:
@@ -70,7 +72,7 @@ def choose(
     sources = pd.DataFrame(draws, columns=["chain", "draw"]).assign(**weights)
     sources.insert(0, "model", sources.index + 1)
     xyz = fitted["position"].to_numpy()
-    return Models(xyz, sources, beads, polymers, ensemble.mixed, assembly)
+    return Models(xyz, sources, beads, polymers, ensemble.mixed, assembly, ensemble.spread)
 
 
 def _spaced(ensemble: Ensemble, structures: int) -> list[tuple[int, int]]:

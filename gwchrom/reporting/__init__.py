@@ -6,6 +6,7 @@ Each `plot_` function draws on `ax`, or on a new figure without one, and returns
 from gwchrom.reporting.chain_plots import (
     plot_chain_distances,
     plot_dendrogram,
+    plot_learning,
     plot_mixing,
     plot_trace,
     plot_weights,
@@ -33,6 +34,7 @@ __all__ = [
     "plot_differences",
     "plot_distance_map",
     "plot_domains",
+    "plot_learning",
     "plot_masked",
     "plot_mixing",
     "plot_scaling",

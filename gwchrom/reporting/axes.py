@@ -29,6 +29,12 @@ def categories(count: int) -> np.ndarray:
     return np.resize(np.r_[base, base * 0.55, base * 0.45 + 0.5, base * 0.3 + 0.3], (count, 3))
 
 
+def polymer_colours(polymers: pd.DataFrame) -> np.ndarray:
+    """A colour for each chromosome, which its copies share unless they are all that is shown."""
+    kinds, names = pd.factorize(polymers["chrom" if polymers["chrom"].nunique() > 1 else "name"])
+    return categories(len(names))[kinds]
+
+
 def axes(ax: Axes | None, width: float = 5.5, height: float = 4) -> Axes:
     if ax is None:
         from matplotlib import pyplot  # chooses a backend, which reports do without

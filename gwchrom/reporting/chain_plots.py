@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
@@ -58,13 +59,15 @@ def plot_mixing(diagnostics: Diagnostics, measure: str = "rhat", *, ax: Axes | N
 
 def plot_trace(distance: xr.Dataset, *, ax: Axes | None = None) -> Axes:
     """The draws of `analysis.distance`, a line for each chain."""
-    ax, draws = axes(ax, 10, 2.5), distance["draws"].transpose("chain", "draw").to_numpy()
+    ax, draws = axes(ax, 10, 2.5), distance["draws"].transpose("chain", "draw", ...).to_numpy()
+    label = "Distance (nm)" if draws.ndim == 2 else "Mean over\ncopies (nm)"
+    draws = np.atleast_3d(draws).mean(axis=2)
     for chain, (values, colour) in enumerate(zip(draws, categories(len(draws)), strict=True)):
         ax.plot(values, color=colour, linewidth=0.6, alpha=0.85, label=f"chain {chain}")
     ends = [[distance[name + side].item() for name in ("chrom", "start")] for side in "12"]
     title = " to ".join(f"{literal(chrom)}:{start:,}" for chrom, start in ends)
     ax.set_title(title, loc="left", fontsize=9)
-    ax.set(xlabel="Draw", ylabel="Distance (nm)")
+    ax.set(xlabel="Draw", ylabel=label)
     ax.margins(x=0)
     if len(draws) <= 5:
         legend_above(ax)
@@ -73,7 +76,19 @@ def plot_trace(distance: xr.Dataset, *, ax: Axes | None = None) -> Axes:
 
 def plot_weights(run: RunLike, *, ax: Axes | None = None) -> Axes:
     """How well each likelihood weight predicted held-out pairs, and the weights chosen."""
-    ax, curves = axes(ax), open_store(run).read_table("weight_curves")
+    curves = open_store(run).read_table("weight_curves")
+    ax = _held_out_curves(axes(ax), curves, "weight", "Likelihood weight")
+    ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    return ax
+
+
+def plot_learning(run: RunLike, *, ax: Axes | None = None) -> Axes:
+    """How well a population predicted held-out pairs at each penalty, and the penalties chosen."""
+    curves = open_store(run).read_table("learning_curves")
+    return _held_out_curves(axes(ax), curves, "penalty", "Penalty (lower fits more closely)")
+
+
+def _held_out_curves(ax: Axes, curves: pd.DataFrame, name: str, label: str) -> Axes:
     for (kind, words), colour, marker in zip(PAIRS.items(), (BLUE, ORANGE), "os", strict=True):
         if len(curve := curves[curves["pairs"] == kind]):
             style: dict[str, Any] = {
@@ -82,11 +97,10 @@ def plot_weights(run: RunLike, *, ax: Axes | None = None) -> Axes:
                 "capsize": 3,
                 "label": words,
             }
-            ax.errorbar(curve["weight"], curve["correlation"], curve["error"], **style)
-            chosen = curve["chosen_weight"].iloc[0]
+            ax.errorbar(curve[name], curve["correlation"], curve["error"], **style)
+            chosen = curve[f"chosen_{name}"].iloc[0]
             ax.axvline(chosen, color=colour, linestyle="--", label=f"used: {chosen:.2g}")
-    ax.set(xscale="log", xlabel="Likelihood weight", ylabel="Held-out correlation")
-    ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    ax.set(xscale="log", xlabel=label, ylabel="Held-out correlation")
     ax.xaxis.set_major_formatter(FormatStrFormatter("%g"))
     ax.xaxis.set_minor_formatter(NullFormatter())
     ax.legend(fontsize=9)

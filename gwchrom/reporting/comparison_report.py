@@ -38,6 +38,7 @@ def comparison_html(comparison: Comparison) -> str:
         Section("runs", "Runs"),
     ]
     about, table = comparison.loci.attrs, to_table(comparison.loci, "bin")
+    members = "cells" if about["spread"] == "cells" else "draws"
     loci.plot(
         f"A locus's size is the mean log distance among the bins up to {about['window']} from it. "
         "Below zero, it is more compact in B.",
@@ -57,7 +58,7 @@ def comparison_html(comparison: Comparison) -> str:
     )
     runs.say(
         "Runs with one map number come from the same map, and count as one replicate. Looseness is "
-        "the typical SD of a locus's log2 size over draws."
+        f"the typical SD of a locus's log2 size over {members}."
     )
     listed = to_table(comparison.runs, "run")
     runs.table(listed, _RUNS)

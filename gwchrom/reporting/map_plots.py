@@ -23,6 +23,7 @@ from gwchrom.reporting.axes import (
     categories,
     label_chromosomes,
     literal,
+    polymer_colours,
 )
 
 _NAMES = {"observed": "Observed", "predicted": "Predicted", "baseline": "Separation only"}
@@ -141,7 +142,7 @@ def plot_structure(
     ax, ensemble = axes(ax, 5, 5), Ensemble(run)
     polymers = strands(ensemble, ensemble.select(region))
     xyz, joined = superpose(run, region, draws=[draw])["position"].to_numpy()[0], bonds(polymers)
-    colours = np.repeat(categories(len(polymers)), polymers["stop"] - polymers["first"], axis=0)
+    colours = np.repeat(polymer_colours(polymers), polymers["stop"] - polymers["first"], axis=0)
     if len(polymers) == 1:
         colours = colormaps["viridis"](np.linspace(0, 1, len(xyz)))[:, :3]
     joined = joined[np.argsort(xyz[joined, 2].sum(axis=1))]

@@ -6,7 +6,7 @@ from gwchrom.analysis.ensemble import RunLike
 from gwchrom.config import Settings, load_settings
 from gwchrom.diagnostics import Diagnostics
 from gwchrom.reporting.axes import base_pairs
-from gwchrom.reporting.verdict import assumed_scale, current_diagnostics
+from gwchrom.reporting.verdict import assumed_scale, current_diagnostics, karyotype
 from gwchrom.store import Store, open_store
 
 # A paragraph lists the works whose keys it mentions.
@@ -33,17 +33,28 @@ def paragraphs(store: Store, diagnostics: Diagnostics | None) -> list[str]:
     """The paragraph, then each reference."""
     run, chromosomes = store.attributes(), store.n_chromosomes
     width = f"of {base_pairs(run['resolution'])}" if run["resolution"] else "of varying width"
+    bins = store.read_table("posterior")["bin_id"].nunique()
     sentences = [
-        f"Three-dimensional structures of {store.n_bins:,} bins {width} on {chromosomes} "
+        f"Three-dimensional structures of {bins:,} bins {width} on {chromosomes} "
         f"chromosome{'s' * (chromosomes != 1)} were sampled with gwchrom "
         f"{run['versions']['gwchrom']} (seed {run['seed']}), which builds on MCMC5C (Rousseau et "
         "al. 2011) and ChromStruct (Caudai et al. 2018).",
         _method(store, run),
+        _copies(run.get("copies")),
         _mixing(diagnostics) if diagnostics else "The run has no draws yet.",
         run["spread_meaning"],
     ]
-    text = " ".join(sentences)
+    text = " ".join(filter(None, sentences))
     return [text, *(work for key, work in _WORKS.items() if key in text)]
+
+
+def _copies(copies: dict[str, int] | None) -> str:
+    if not copies:
+        return ""
+    return (
+        f"Copies ({karyotype(copies)}) had their own shapes and places, and the unphased counts "
+        "were explained by the sum over all pairs of copies."
+    )
 
 
 def _method(store: Store, run: dict[str, Any]) -> str:

@@ -13,7 +13,7 @@ from gwchrom.reporting import sections
 from gwchrom.reporting.page import Section, render
 from gwchrom.reporting.scene import read_track, scene
 from gwchrom.reporting.verdict import current_diagnostics, judge
-from gwchrom.store import open_store, status
+from gwchrom.store import open_store, spread_of, status
 
 
 def report(
@@ -74,7 +74,10 @@ def _page(
             add("mixing", "Mixing", sections.mixing, ensemble, diagnostics)
         add("clusters", "Clusters", sections.clusters, run, nproc)
         add("radial", "Radial positions", sections.radial, ensemble, nproc)
-    add("weights", "Likelihood weights", sections.weights, store)
+    if spread_of(found.attributes) == "cells":
+        add("learning", "Learning", sections.learning, store)
+    else:
+        add("weights", "Likelihood weights", sections.weights, store)
     add("domains", "Domains", sections.domains, store)
     add("masked", "Masked bins", sections.masked, store)
     add("methods", "Methods", sections.methods, store, diagnostics)

@@ -11,10 +11,11 @@ from matplotlib import colormaps
 from gwchrom.analysis import superpose
 from gwchrom.analysis.ensemble import Ensemble, RunLike
 from gwchrom.analysis.files import from_text
-from gwchrom.analysis.strands import strands, superpose_each
+from gwchrom.analysis.strands import strands
+from gwchrom.analysis.superposition import homologs, superpose_each
 from gwchrom.contacts import read_bed
 from gwchrom.errors import InputError
-from gwchrom.reporting.axes import categories
+from gwchrom.reporting.axes import polymer_colours
 from gwchrom.reporting.page import encoded
 
 MOST_POINTS = 50_000  # in one structure
@@ -38,7 +39,8 @@ def read_track(ensemble: Ensemble, path: RunLike) -> np.ndarray:
     if not shares.nnz:
         raise InputError(f"{path} has no value on a modelled bin. Check its names and assembly.")
     with np.errstate(invalid="ignore"):
-        return shares @ (lengths * values[known].to_numpy()) / (shares @ lengths)
+        means = shares @ (lengths * values[known].to_numpy()) / (shares @ lengths)
+    return means[ensemble.copies.bin]
 
 
 def scene(ensemble: Ensemble, tracks: Sequence[tuple[str, np.ndarray]]) -> dict[str, Any]:
@@ -51,10 +53,11 @@ def scene(ensemble: Ensemble, tracks: Sequence[tuple[str, np.ndarray]]) -> dict[
     count = min(_MOST_STRUCTURES, _ALL_POINTS // firsts.size, _MOST_READ // len(beads))
     fitted = superpose(ensemble.store.path, structures=count)
     xyz = fitted["position"].to_numpy()
-    alone, shape_rmsf = superpose_each(xyz, polymers)
-    values = [("Uncertainty of shape (nm)", shape_rmsf)]
-    if len(polymers) > 1:
-        values.append(("Uncertainty of shape and place (nm)", fitted["rmsf"].to_numpy()))
+    alone, shape_rmsf = superpose_each(xyz, homologs(ensemble, ensemble.select(None)))
+    spread = "Uncertainty" if ensemble.spread == "inference" else "Variation"
+    values = [(f"{spread} of shape (nm)", shape_rmsf)]
+    if len(ensemble.chromosomes) > 1:
+        values.append((f"{spread} of shape and place (nm)", fitted["rmsf"].to_numpy()))
     frames = [np.add.reduceat(frame, firsts, axis=1) / sizes[:, None] for frame in (xyz, alone)]
     unit = float(max(np.abs(frame).max() for frame in frames)) / np.iinfo(np.int16).max or 1.0
     point = np.repeat(np.arange(firsts.size), sizes)
@@ -63,6 +66,9 @@ def scene(ensemble: Ensemble, tracks: Sequence[tuple[str, np.ndarray]]) -> dict[
         "polymers": polymers.assign(**places).to_dict("records"),
         "draws": np.c_[fitted["chain"], fitted["draw"]].tolist(),
         "pooled": pooled,
+        "spread": spread,
+        "cells": ensemble.spread == "cells",
+        "copies": ensemble.has_copies,
         "unit": unit,
         "together": _packed(np.round(frames[0] / unit), "<i2"),
         "alone": _packed(np.round(frames[1] / unit), "<i2"),
@@ -72,7 +78,7 @@ def scene(ensemble: Ensemble, tracks: Sequence[tuple[str, np.ndarray]]) -> dict[
             {"name": name, "values": _packed(pd.Series(track).groupby(point).mean(), "<f4")}
             for name, track in (*values, *tracks)
         ],
-        "palette": categories(len(polymers)).round(3).tolist(),
+        "palette": polymer_colours(polymers).round(3).tolist(),
         "ramp": colormaps["viridis"](np.linspace(0, 1, 64))[:, :3].round(3).tolist(),
     }
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from gwchrom import analysis
-from gwchrom.analysis.ensemble import Ensemble, RunLike
+from gwchrom.analysis.ensemble import RANGES, Ensemble, RunLike
 from gwchrom.analysis.prediction import PIXELS, map_fit, predicted_map
 from gwchrom.contacts import Contacts
 from gwchrom.diagnostics import Diagnostics
@@ -51,7 +51,7 @@ _REARRANGEMENTS = {
 
 
 def _longest(beads: pd.DataFrame) -> str:
-    return str(beads["chrom"].value_counts(sort=False).idxmax())
+    return str(beads.groupby("chrom", sort=False)["bin_id"].nunique().idxmax())
 
 
 def _span(beads: pd.DataFrame) -> str:
@@ -61,8 +61,8 @@ def _span(beads: pd.DataFrame) -> str:
 def _views(ensemble: Ensemble, region: str | None) -> list[str | None]:
     """The genome, one chromosome or region, and its middle if that is needed to see single bins."""
     region = region or _longest(ensemble.beads)
-    beads = ensemble.beads.iloc[ensemble.select(region)]
-    views: list[str | None] = [None, region] if len(beads) < len(ensemble.beads) else [region]
+    beads, whole = ensemble.beads.iloc[ensemble.bins(region)], ensemble.bins(None)
+    views: list[str | None] = [None, region] if len(beads) < len(whole) else [region]
     if (spare := (len(beads) - PIXELS) // 2) > PIXELS // 2:
         views.append(_span(beads.iloc[spare : spare + PIXELS]))
     return views
@@ -75,6 +75,8 @@ def fit(part: Section, ensemble: Ensemble, contacts: Contacts | None, region: st
         "The prediction is the ensemble's mean of distance to the power -alpha. Grey marks masked "
         "bins, the diagonal and pairs that were not measured. Faint speckle in the prediction is "
         "noise from the limited number of draws."
+        + " It is summed over all pairs of copies; the curves are per copy."
+        * ensemble.has_copies
     )
     if contacts is None:
         part.say(
@@ -116,6 +118,11 @@ def mixing(part: Section, ensemble: Ensemble, found: Diagnostics) -> None:
         "Mixing is judged on distances between bins. R-hat is 1 when the chains agree. The "
         "effective sample size (ESS) is how many independent draws they are worth. Near pairs are "
         "under 16 bins apart, far pairs are the rest of a chromosome, and trans pairs join two."
+        + (
+            " Homolog pairs join two copies of one. The distances of a pair's copies are sorted "
+            "first, so their labels do not matter."
+        )
+        * ensemble.has_copies
     )
     if found.strata.empty or found.nodes is None:
         return
@@ -141,7 +148,7 @@ def mixing(part: Section, ensemble: Ensemble, found: Diagnostics) -> None:
 def _traced(ensemble: Ensemble, nodes: pd.DataFrame) -> list[tuple[str, str]]:
     leaves = nodes[~nodes.index.isin(nodes["parent"]) & (nodes["pairs"] > 0)]
     worst = leaves.sort_values("rhat", ascending=False).iloc[0]
-    domain, own = ensemble.select(worst["region"]), ensemble.select(worst["chrom"])
+    domain, own = ensemble.bins(worst["region"]), ensemble.bins(worst["chrom"])
     pairs = [(domain[0], domain[-1]), (own[own.size // 8], own[-1 - own.size // 8])]
     if (others := np.flatnonzero(ensemble.beads["chrom"] != worst["chrom"])).size:
         pairs.append((domain[0], others[others.size // 2]))
@@ -176,7 +183,8 @@ def radial(part: Section, ensemble: Ensemble, nproc: int | None) -> None:
         part.say("The map does not place chromosomes in the nucleus, so each is measured alone.")
     found = analysis.radial_position(ensemble.store.path, centre=centre, nproc=nproc)
     part.plot(
-        f"Each bin's mean distance from the centre of the {centre}, and the range of 95% of draws.",
+        f"Each bin's mean distance from the centre of the {centre}, and {RANGES[ensemble.spread]}."
+        + " Copies are pooled." * ensemble.has_copies,
         3,
         [partial(track_plots.plot_track, found)],
     )
@@ -201,6 +209,22 @@ def weights(part: Section, store: Store) -> None:
     if len(chosen):
         columns = {"weight": ("Weight", ".2g"), "dispersion": ("Dispersion", ".3g")}
         part.table(chosen, {"index": ("Pairs", "")} | columns)
+
+
+def learning(part: Section, store: Store) -> None:
+    if not store.has_table("learning_curves") or store.read_table("learning_curves").empty:
+        part.say("This run has chosen no penalty on held-out pairs.")
+        return
+    part.say(
+        "Couplings between loci are learned so that the cells' mean contacts follow the map, and "
+        "are then frozen. A lower penalty follows the counts more closely, noise included. It is "
+        "chosen on held-out pairs, and mixing has no part in the choice."
+    )
+    part.plot(
+        "Correlation of held-out with predicted contacts, with its standard error.",
+        3.2,
+        [partial(chain_plots.plot_learning, store.path)],
+    )
 
 
 def domains(part: Section, store: Store) -> None:

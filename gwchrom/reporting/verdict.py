@@ -1,5 +1,6 @@
 """Whether to trust a run, in the words that open its report and stand for it in a notebook."""
 
+import statistics
 from dataclasses import dataclass
 from typing import Any
 
@@ -51,6 +52,7 @@ def judge(run: Status, mixed: bool, words: str | None) -> Verdict:
         so_far = f"{run.draws:,} draws per chain so far" if run.draws else "no draws yet"
         lines.insert(0, f"Unfinished: this run has {so_far}. {next_step}")
     width = attributes["resolution"]
+    copies = attributes.get("copies")
     facts = {
         "Map": attributes["input"],
         "Beads": f"{run.bins:,} bins of {base_pairs(width) if width else 'varying width'}",
@@ -58,12 +60,25 @@ def judge(run: Status, mixed: bool, words: str | None) -> Verdict:
         "Spread": attributes["spread_meaning"],
         "Scale": _scale(attributes),
     }
+    if copies:
+        facts["Beads"] += ", counting every copy"
+        facts["Copies"] = karyotype(copies)
     if not attributes["placement_informed"]:
         facts["Placement"] = (
             "No contacts between chromosomes were used, so where a chromosome lies in the nucleus "
             "comes from the priors alone."
         )
     return Verdict(mixed and finished, lines or ["Not diagnosed yet."], facts)
+
+
+def karyotype(copies: dict[str, int]) -> str:
+    """
+    >>> karyotype({"chr1": 2, "chr2": 2, "chrX": 1})
+    '2 of each chromosome, but 1 of chrX'
+    """
+    usual = statistics.mode(copies.values())
+    others = [f"{number} of {name}" for name, number in copies.items() if number != usual]
+    return f"{usual} of each chromosome" + (f", but {', '.join(others)}" if others else "")
 
 
 def assumed_scale(settings: Settings) -> str:

@@ -13,8 +13,10 @@ from gwchrom.store import create_store
 def make_run():
     """Stores random walks under any names."""
 
-    def make(path, sizes=(40, 30), names=None, bond=100.0, draws=50, rings=(), **attributes):
-        contacts, tree = genome(sizes, masked=[5])
+    def make(
+        path, sizes=(40, 30), names=None, bond=100.0, draws=50, rings=(), copies=None, **attributes
+    ):
+        contacts, tree = genome(sizes, masked=[5], copies=copies)
         old = [span.name for span in contacts.spans]
         new = dict(zip(old, names or old, strict=True))
         contacts = replace(
@@ -25,7 +27,7 @@ def make_run():
         fixed = {"chains": 4, "seed": 0, "settings": {}, "attributes": attributes}
         with create_store(path, contacts=contacts, tree=tree, **fixed) as writer:
             if draws:
-                xyz = tumbled(walks(sum(sizes) - 1, bond, draws))
+                xyz = tumbled(walks(writer.store.n_bins, bond, draws))
                 lp = np.random.default_rng(0).normal(size=(4, draws, len(sizes)))
                 write_segments(writer.store, xyz, {"lp": lp})
                 writer.commit(draws)

@@ -64,11 +64,14 @@ def test_bonds_close_rings_and_never_join_chromosomes(make_run, tmp_path):
 
 
 def test_each_copy_is_its_own_polymer(make_run, tmp_path):
-    ensemble = Ensemble(make_run(tmp_path / "run.zarr"))
-    ensemble.beads["copy"] = np.repeat([0, 1, 0], [20, 19, 30])
-    found = strands(ensemble, np.arange(69))
-    assert found["name"].tolist() == ["chr1_copy0", "chr1_copy1", "chr2_copy0"]
-    assert set(range(69)) - set(bonds(found)[:, 0]) == {19, 38, 68}
+    run = make_run(tmp_path / "run.zarr", (20, 30), copies=(2, 1))
+    found, names = strands(Ensemble(run), np.arange(68)), ["chr1_copy0", "chr1_copy1", "chr2_copy0"]
+    assert set(range(68)) - set(bonds(found)[:, 0]) == {18, 37, 67}
+    atoms = pd.read_csv(export(run, tmp_path / "x.cif")[1], sep="\t")
+    points = pd.read_csv(export(run, tmp_path / "x.3dg")[0], sep="\t", header=None)
+    assert atoms["chain"].unique().tolist() == points[0].unique().tolist() == names
+    table = pd.read_csv(export(run, tmp_path / "x.tsv", region="chr1:0-3000")[0], sep="\t")
+    assert table.query("model == 1")["copy"].tolist() == [0, 0, 0, 1, 1, 1]
 
 
 def test_every_format_keeps_shapes_and_hostile_names(hostile, tmp_path):

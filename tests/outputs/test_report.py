@@ -22,6 +22,7 @@ from gwchrom.analysis.prediction import map_fit, predicted_map
 from gwchrom.cli import main
 from gwchrom.contacts import read_contacts
 from gwchrom.reporting import scene
+from gwchrom.store import lock_store
 
 FLAGS = "gpu quic background-networking component-update sync"
 
@@ -213,3 +214,21 @@ def test_plots_show_their_results_on_the_given_axes(hostile):
 def test_the_scale_names_what_was_assumed(make_run, tmp_path, settings, said):
     run = make_run(tmp_path / "r.zarr", draws=0, settings=settings, nuclear_radius_nm=3850)
     assert said in reporting.methods(run) and said in reporting.summary_html(run)
+
+
+def test_a_population_of_diploid_cells_is_described_as_one(make_run, tmp_path):
+    run = make_run(tmp_path / "run.zarr", copies=(2, 1), spread="cells", method="Learned.")
+    curves = {"pairs": ["cis", "cis"], "penalty": [1, 0.1], "correlation": [0.5, 0.6]}
+    with lock_store(run) as writer:
+        rest = {"error": [0.01] * 2, "chosen_penalty": [0.1] * 2}
+        writer.write_table("learning_curves", curves | rest)
+    (tmp_path / "x.bedGraph").write_text("chr1\t0\t2000\t3\n")
+    track = scene.read_track(Ensemble(run), tmp_path / "x.bedGraph")
+    assert np.flatnonzero(track == 3).tolist() == [0, 1, 39, 40]
+    text = gwchrom.report(run, tmp_path / "x.html", nproc=1).read_text("utf-8")
+    for words in ("chr1_copy1", "but 1 of chr2", "of 69 bins", "95% of cells", "lower penalty"):
+        assert words in text
+    for words in ("Uncertainty", "Likelihood weights", "Not available", "the map supports"):
+        assert words not in text
+    line = reporting.plot_learning(run, ax=Figure().add_subplot()).lines[0]
+    assert line.get_xydata().tolist() == [[1, 0.5], [0.1, 0.6]]

@@ -19,8 +19,10 @@ let shown, reach, radius, colours, track; // what follows from the controls
 let timer = null, pending = false;
 
 const perPixel = () => (2.1 * reach) / zoom / Math.min(canvas.clientWidth, canvas.clientHeight);
-const locusOf = (first, last) =>
-  `${scene.polymers[owner[first]].name}:${number(start[first], 15)}-${number(end[last], 15)}`;
+const locusOf = (first, last) => {
+  const { name, chrom } = scene.polymers[owner[first]];
+  return `${owner[first] === owner[last] ? name : chrom}:${number(start[first], 15)}-${number(end[last], 15)}`;
+};
 
 function choosePoints() {
   const polymer = scene.polymers[$("show").selectedIndex - 1];
