@@ -192,8 +192,9 @@ def test_the_fits_find_a_true_cell_and_give_dosage_no_credit(tmp_path):
     contacts = read_contacts(tmp_path / "map.cool", **settings)
     fixed = {"contacts": contacts, "tree": Node(0, 90), "chains": 4, "seed": 0}
     # Shapes that know nothing of the map, too far apart for homologs to touch.
+    # Their score has an SD of 0.1 over seeds; dosage alone would give them about 0.75.
     blind = walks(30, 200, 175).reshape(4, 25, 210, 3) + 1e4 * (np.arange(210) // 30)[:, None]
-    for xyz, (low, high) in ((tumbled(truth.positions), (0.6, 1)), (blind, (-0.1, 0.1))):
+    for xyz, (low, high) in ((tumbled(truth.positions), (0.6, 1)), (blind, (-0.35, 0.35))):
         with create_store(tmp_path / "run.zarr", settings=settings, force=True, **fixed) as writer:
             write_segments(writer.store, xyz)
             writer.commit(25)
