@@ -109,7 +109,10 @@ def execute(name: str, checks: Sequence[Ticket], call: bytes, *inputs: Any) -> A
         finally:
             with _lock:
                 run.threads.discard(thread)
-                _raise_in(thread, None)
+                # Only if one may have been sent: in Python 3.11 this call leaves a flag set, which
+                # slows every thread, and spins for ever under a profiler or a debugger.
+                if name in _ended:
+                    _raise_in(thread, None)
     except _Stopped:
         run.threads.discard(thread)
         return None
