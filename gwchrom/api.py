@@ -1,22 +1,20 @@
-"""The verbs of the command line, for Python. This file only wires the parts together."""
+"""The verbs of the command line, for Python. This file only wires the parts together.
+
+Dask and the kernels are imported by the verbs that use them, since each takes half a second.
+"""
 
 import logging
 import os
+from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from gwchrom import diagnostics
-from gwchrom.cluster import DaskExecutor, connect
 from gwchrom.config import Settings, load_settings
 from gwchrom.contacts import Contacts, MapSummary, find_rearrangements, read_contacts, summarise_map
-from gwchrom.diagnostics import Diagnostics
 from gwchrom.errors import InputError
-from gwchrom.presets import method_of
+from gwchrom.executor import runs_serially
 from gwchrom.progress import Progress, progress_display
-from gwchrom.scheduling.driver import Driver
-from gwchrom.scheduling.estimate import Estimate, estimate
-from gwchrom.scheduling.method import Prepared
 from gwchrom.store import (
     Store,
     StoreWriter,
@@ -32,10 +30,16 @@ if TYPE_CHECKING:
     import xarray as xr
     from distributed import Client
 
+    from gwchrom.cluster import DaskExecutor
+    from gwchrom.diagnostics import Diagnostics
+    from gwchrom.scheduling.estimate import Estimate
+    from gwchrom.scheduling.method import Method, Prepared
+
 logger = logging.getLogger("gwchrom")
 
 PathLike = str | os.PathLike[str]
 _MODEL = "model"  # the checkpoint that spares `resume` and the workers the input file
+_DIAGNOSIS_SECONDS = 3e-7  # roughly, per bead of each structure
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,7 @@ class Run:
     """A stored run and its verdict. It serves wherever a store's path does."""
 
     path: str
-    diagnostics: Diagnostics
+    diagnostics: "Diagnostics"
 
     @property
     def mixed(self) -> bool:
@@ -67,7 +71,7 @@ class Run:
 
 class Inspection(NamedTuple):
     summary: MapSummary
-    estimate: Estimate
+    estimate: "Estimate"
 
 
 def sample(
@@ -111,14 +115,26 @@ def sample(
         contacts = read_contacts(_uri(uri), **chosen.reading)
         for note in contacts.notes:
             logger.warning("%s", note)
-        prepared = method_of(chosen.preset).prepare(contacts, chosen)
+        prepared = _method(chosen).prepare(contacts, chosen)
         # Connected first, so that a bad cluster option cannot cost the store that `force` replaces.
         with (
-            connect(nproc=nproc, scheduler=scheduler, cluster=cluster, client=client) as executor,
+            _connect(nproc=nproc, scheduler=scheduler, cluster=cluster, client=client) as executor,
             _create(output, contacts, prepared, chosen, force) as writer,
         ):
             del contacts  # the pixels are the largest thing in memory
             return _drive(writer, prepared.model, chosen, executor, display)
+
+
+def _connect(**where: Any) -> AbstractContextManager["DaskExecutor"]:
+    from gwchrom.cluster import connect
+
+    return connect(**where)
+
+
+def _method(settings: Settings) -> type["Method[Any, Any]"]:
+    from gwchrom.presets import method_of
+
+    return method_of(settings.preset)
 
 
 def _uri(source: Any) -> str:
@@ -130,7 +146,7 @@ def _save_model(store: Store, model: Any) -> None:
 
 
 def _create(
-    output: PathLike, contacts: Contacts, prepared: Prepared, settings: Settings, force: bool
+    output: PathLike, contacts: Contacts, prepared: "Prepared", settings: Settings, force: bool
 ) -> StoreWriter:
     writer = create_store(
         output,
@@ -143,7 +159,10 @@ def _create(
         force=force,
     )
     try:
-        writer.write_table("rearrangements", find_rearrangements(contacts))
+        joined = contacts.rearrangements
+        writer.write_table(
+            "rearrangements", find_rearrangements(contacts) if joined is None else joined
+        )
         _save_model(writer.store, prepared.model)
     except BaseException:
         writer.close()
@@ -152,10 +171,12 @@ def _create(
 
 
 def _drive(
-    writer: StoreWriter, model: Any, settings: Settings, executor: DaskExecutor, display: Progress
+    writer: StoreWriter, model: Any, settings: Settings, executor: "DaskExecutor", display: Progress
 ) -> Run:
+    from gwchrom.scheduling.driver import Driver
+
     executor.require(check_visible, writer.store)
-    method = method_of(settings.preset)(writer, model, settings, executor, display)
+    method = _method(settings)(writer, model, settings, executor, display)
     return Run(writer.store.path, Driver(method).run())
 
 
@@ -194,14 +215,14 @@ def resume(
                 f"{writer.store.path} already has {writer.draws} draws per chain. Ask for more."
             )
         model = _saved_model(writer, settings, input)
-        with connect(nproc=nproc, scheduler=scheduler, cluster=cluster, client=client) as executor:
+        with _connect(nproc=nproc, scheduler=scheduler, cluster=cluster, client=client) as executor:
             writer.update(settings=asdict(settings))
             return _drive(writer, model, settings, executor, display)
 
 
 def _saved_model(writer: StoreWriter, settings: Settings, moved: PathLike | None) -> Any:
     """The store's own model. The input, if it is still there, must be the one that it came from."""
-    saved, store, method = writer.attributes, writer.store, method_of(settings.preset)
+    saved, store, method = writer.attributes, writer.store, _method(settings)
     uri = saved["input"] if moved is None else os.fspath(moved)
     is_saved = store.has_checkpoint(_MODEL)
     if moved is not None or not is_saved or Path(uri.partition("::")[0]).exists():
@@ -223,16 +244,23 @@ def diagnose(
     scheduler: str | None = None,
     cluster: str | Path | None = None,
     client: "Client | None" = None,
-) -> Diagnostics:
+) -> "Diagnostics":
     """Judge the draws that a store has now. The run may be live; nothing is written."""
+    from gwchrom import diagnostics
+
     store = open_store(run)
-    with connect(nproc=nproc, scheduler=scheduler, cluster=cluster, client=client) as executor:
+    where = {"nproc": nproc, "scheduler": scheduler, "cluster": cluster, "client": client}
+    if runs_serially(where, _DIAGNOSIS_SECONDS * store.n_bins * store.chains * store.draws()):
+        return diagnostics.diagnose(store)
+    with _connect(**where) as executor:
         executor.require(check_visible, store)
         return diagnostics.diagnose(store, executor)
 
 
 def inspect(uri: PathLike, **reading: Any) -> Inspection:
     """What a map holds, and what a default run of it would cost."""
+    from gwchrom.scheduling.estimate import estimate
+
     options = load_settings(**reading).reading
     del options["circular"]
     summary = summarise_map(_uri(uri), **options)

@@ -1,8 +1,10 @@
 """The seam between the science and whatever runs it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from concurrent import futures
 from typing import Any, Protocol
+
+_WORTH_A_CLUSTER = 4.0  # seconds of work
 
 
 class Future(Protocol):
@@ -43,6 +45,12 @@ class SerialExecutor:
 
     def cores(self) -> int:
         return 1
+
+
+def runs_serially(where: Mapping[str, Any], seconds: float) -> bool:
+    """Whether these options name no cluster, and local cores would not repay starting one."""
+    named = any(value is not None for name, value in where.items() if name != "nproc")
+    return not named and (where.get("nproc") == 1 or seconds < _WORTH_A_CLUSTER)
 
 
 def _resolve(argument: Any) -> Any:

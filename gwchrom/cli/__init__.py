@@ -1,5 +1,7 @@
 """The `gwchrom` command. Commands import what is heavy when they run, so that help is quick."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -29,6 +31,7 @@ _BLAS_THREADS = (
     "MKL_NUM_THREADS",
     "VECLIB_MAXIMUM_THREADS",
 )
+_OBJECTS_PER_COLLECTION = 50_000
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -60,10 +63,18 @@ for _command in (
     cli.add_command(logging_options(_command))
 
 
+def _collect_less_garbage() -> None:
+    """Imports make half a million lasting objects, which each full collection would walk again."""
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    atexit.register(gc.freeze)  # or Python walks them several more times as it exits
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command line, and return its exit status."""
     # Dask's threads already fill the cores, and BLAS reads these once, when NumPy loads.
     os.environ.update(dict.fromkeys(_BLAS_THREADS, "1"))
+    if arguments is None:  # the process is ours
+        _collect_less_garbage()
     session = Session(list(sys.argv[1:] if arguments is None else arguments))
     with session.active():
         try:

@@ -114,7 +114,8 @@ def read_contacts(
         count_unit=seen.unit,
         supported_resolution=seen.supported_resolution,
     )
-    return replace(contacts, notes=(*notes, *rearrangement_notes(find_rearrangements(contacts))))
+    joined = find_rearrangements(contacts)
+    return replace(contacts, rearrangements=joined, notes=(*notes, *rearrangement_notes(joined)))
 
 
 def _pixels(strips: Strips, modelled: np.ndarray, unit: float) -> Iterator[Pixels]:

@@ -45,6 +45,7 @@ class Contacts:
     trans_share: float = 0  # of that depth
     count_unit: float = 1  # the stored value of one contact; not 1 for a normalised map
     supported_resolution: int | None = None  # the finest that the depth supports, if any does
+    rearrangements: pd.DataFrame | None = None  # of `find_rearrangements`, if it has been run
     # Only for 5C, where any pair that `tested` lacks is unmeasured. Both are like `pixels`.
     tested: Callable[[], Iterator[Pixels]] | None = None  # the pairs of fragments in each count
     variances: Callable[[], Iterator[Pixels]] | None = None  # if the table gives deviations
