@@ -30,9 +30,14 @@ def inlined(function: Callable[..., Any]) -> Any:
     return _compile(function, forceinline=True)
 
 
-def _compile(function: Callable[..., Any], *, forceinline: bool) -> Any:
+def borrowing(function: Callable[..., Any]) -> Any:
+    """A kernel that neither makes nor returns an array, and so need not count references."""
+    return _compile(function, forceinline=False, _nrt=False)
+
+
+def _compile(function: Callable[..., Any], **options: bool) -> Any:
     dispatcher: Any = numba.njit(  # type: ignore[call-overload]
-        nogil=True, fastmath=_FAST_MATH, error_model="numpy", forceinline=forceinline
+        nogil=True, fastmath=_FAST_MATH, error_model="numpy", **options
     )(function)
     if os.environ.get("GWCHROM_JIT_CACHE") != "0":
         with suppress(RuntimeError):  # no folder is writable, so each process compiles

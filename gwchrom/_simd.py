@@ -64,7 +64,7 @@ def _define_operator(functions: tuple[Any, Any], instruction: str) -> None:
     def typer(context: Any) -> Any:
         return lambda left, right: _vector if _vector in (left, right) else None
 
-    # Fused multiply-add only: reassociation would undo the rounding correction in log1p.
+    # Fused multiply-add only: reassociation would lose the small arguments of log1p.
     lower = _lanewise(lambda b, x, y: getattr(b, instruction)(x, y, flags=["contract"]))
     for function in functions:
         type_callable(function)(typer)
@@ -89,7 +89,7 @@ def _binary(emit: Callable[..., Any]) -> Any:
 def _llvm(name: str) -> Callable[..., Any]:
     def emit(builder: Any, x: Any) -> Any:
         kind = ir.FunctionType(_FLOATS, [_FLOATS])
-        function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v8f32")
+        function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}")
         return builder.call(function, [x])
 
     return emit
@@ -112,22 +112,44 @@ def _emit_mantissa(builder: Any, x: Any) -> Any:
     return builder.bitcast(builder.add(fraction, _integers(_ROOT_HALF)), _FLOATS)
 
 
+def _emit_scale(builder: Any, x: Any) -> Any:
+    exponent = builder.and_(_bits_above_root_half(builder, x), _integers(-1 << 23))
+    return builder.bitcast(builder.sub(_integers(127 << 23), exponent), _FLOATS)
+
+
 def _emit_power_of_two(builder: Any, x: Any) -> Any:
     biased = builder.add(builder.fptosi(x, _INTEGERS), _integers(127))
     return builder.bitcast(builder.shl(biased, _integers(23)), _FLOATS)
 
 
+def _estimate(name: str, exact: Callable[..., Any]) -> Any:
+    """AVX's instruction of this name, good to 11 bits. Other processors get the exact value."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        has_avx = "+avx" in context.codegen().magic_tuple()[2].split(",")
+        return (_llvm(f"x86.avx.{name}.ps.256") if has_avx else exact)(builder, *values)
+
+    return _intrinsic(lambda typing, x: (_vector(_vector), lower))
+
+
+def _emit_reciprocal(builder: Any, x: Any) -> Any:
+    return builder.fdiv(ir.Constant(_FLOATS, [1.0] * LANES), x)
+
+
 splat = _unary(lambda builder, x: x)
-sqrt = _unary(_llvm("sqrt"))
+sqrt = _unary(_llvm("sqrt.v8f32"))
+rough_reciprocal = _estimate("rcp", _emit_reciprocal)
+rough_rsqrt = _estimate("rsqrt", lambda b, x: _emit_reciprocal(b, _llvm("sqrt.v8f32")(b, x)))
 maximum = _binary(lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, y))
 minimum = _binary(lambda b, x, y: b.select(b.fcmp_ordered("<", x, y), x, y))
 evens = _binary(lambda b, x, y: _shuffle(b, x, y, range(0, 2 * LANES, 2)))
 odds = _binary(lambda b, x, y: _shuffle(b, x, y, range(1, 2 * LANES, 2)))
 zip_low = _binary(lambda b, x, y: _shuffle(b, x, y, [0, 8, 1, 9, 2, 10, 3, 11]))
 zip_high = _binary(lambda b, x, y: _shuffle(b, x, y, [4, 12, 5, 13, 6, 14, 7, 15]))
-_round = _unary(_llvm("rint"))
+_round = _unary(_llvm("rint.v8f32"))
 # x = mantissa * 2^exponent, with the mantissa in [sqrt(1/2), sqrt(2))
 _exponent, _mantissa = _unary(_emit_exponent), _unary(_emit_mantissa)
+_scale = _unary(_emit_scale)  # 2^-exponent
 _power_of_two = _unary(_emit_power_of_two)
 
 
@@ -181,18 +203,23 @@ def add_to(array: Any, index: int, value: Any) -> None:
 
 
 @inlined
-def log(x: Any) -> Any:
-    """Natural logarithm of positive numbers, by the series of 2 artanh((m - 1) / (m + 1))."""
-    exponent, mantissa = _exponent(x), _mantissa(x)
-    t = (mantissa - 1) / (mantissa + 1)
+def _log(exponent: Any, excess: Any) -> Any:
+    """log(2^exponent (1 + excess)), by the series of 2 artanh(excess / (2 + excess))."""
+    t = excess / (excess + 2)
     t2 = t * t
     return t * (2 + t2 * (2 / 3 + t2 * (2 / 5 + t2 * (2 / 7)))) + exponent * 0.6931471805599453
 
 
 @inlined
+def log(x: Any) -> Any:
+    """Natural logarithm of positive numbers."""
+    return _log(_exponent(x), _mantissa(x) - 1)
+
+
+@inlined
 def log1p(x: Any) -> Any:
-    rounded = x + 1
-    return log(rounded) + (x - (rounded - 1)) / rounded
+    scale = _scale(x + 1)
+    return _log(_exponent(x + 1), x * scale + (scale - 1))
 
 
 @inlined

@@ -1,14 +1,16 @@
 """The potential (minus the log density) and its gradient.
 
-Positions are float32 `(3, nodes)`. Gradients are `(6, nodes)`: a pair pushes its first node in
-rows 0-2 and its second in rows 3-5, because overlapping vector stores would stall the processor.
+Positions are float32 `(3, nodes)`. Gradients are worked out in `(6, nodes)`: slots take turns at
+rows 0-2 and 3-5, because a load that overlaps a recent store would stall the processor.
+
+The gradient only steers proposals, so it may round coarsely. The energy, which decides, may not.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from gwchrom._jit import inlined, kernel
+from gwchrom._jit import borrowing, inlined, kernel
 from gwchrom._simd import (
     LANES,
     add_to,
@@ -19,6 +21,8 @@ from gwchrom._simd import (
     log1p,
     maximum,
     odds,
+    rough_reciprocal,
+    rough_rsqrt,
     splat,
     sqrt,
     store,
@@ -27,37 +31,56 @@ from gwchrom._simd import (
     zip_low,
 )
 
-# The rows of `Terms.lanes`.
-COUNT, DISPERSION, RATIO, SPRING, REPULSION = range(5)
-LANE_ROWS = 5
-_RUN = 16  # slots whose energies are summed in float32
+# The rows of `Terms.lanes`. With q = RATIO (d² + core²)^(alpha / 2), which is k / mean, a negative
+# binomial count c of dispersion k costs (c + k) log(1 + q) - k log q. The first two rows hold
+# alpha c and alpha k, or 0 without a count. Overlap costs REPULSION (range² - d²)² / 4.
+COUNT, DISPERSION, RATIO, REPULSION = range(4)
+LANE_ROWS = 4
+# The columns of `Terms.fans`: its first nodes, its range of slots, and whether its counts are each
+# explained by a sum over several pairs.
+FIRST, START, STOP, SUMMED = range(4)
+# The columns of `Terms.slots`: its second nodes, their place in the gradient, and that of its sums.
+SECOND, PUSHED, SUM = range(3)
 WALL = 20.0  # the nucleus costs WALL (r² - 1)² beyond its radius, which is the unit of length
+_RUN = 16  # slots whose energies are summed in float32
+_SPARE = _RUN * 2 * LANES  # the start of `Terms.scratch`, where a run waits for its logarithms
+_TINY = 1e-18
 
 
 class Terms(NamedTuple):
-    """A potential as lists of vector operations. A slot pairs LANES nodes with LANES others."""
+    """A potential as lists of vector operations.
+
+    A slot pairs LANES nodes with LANES others. A fan is the slots that have the same first nodes.
+    """
 
     merges: np.ndarray  # (merge, 2): 2 LANES children and their LANES parents, from the beads up
     share: np.ndarray  # per node, its part of its parent's mass
-    slots: np.ndarray  # (slot, 2): where its first and its second nodes start
+    fans: np.ndarray
+    lengths: np.ndarray  # (fan, 2): core², and core² + (range of exclusion)²
+    slots: np.ndarray
     lanes: np.ndarray  # (slot, LANE_ROWS, LANES)
-    lengths: np.ndarray  # (slot, 2): core², and 1 / (range of exclusion)²
+    bonds: np.ndarray  # (bond, 2): where its LANES first and second nodes start
+    springs: np.ndarray  # (bond, LANES)
     confined: np.ndarray  # the nodes that feel the nucleus
+    scratch: np.ndarray  # ends with the summed mean counts
     alpha: float
 
 
 class Pieces(NamedTuple):
     """Several potentials, each on its own compact nodes, joined end to end."""
 
-    bounds: np.ndarray  # (piece + 1, 4): where its nodes, merges, slots and confined nodes start
+    bounds: np.ndarray  # (piece + 1, 7): the starts of its arrays below, and of its sums
     nodes: np.ndarray  # per compact node, its column in the array of positions
     share: np.ndarray
     lean: np.ndarray  # see `samplers._hmc.Metric`
     level: np.ndarray  # per compact node; -1 if its hat may not move
     merges: np.ndarray
+    fans: np.ndarray
+    lengths: np.ndarray
     slots: np.ndarray
     lanes: np.ndarray
-    lengths: np.ndarray
+    bonds: np.ndarray
+    springs: np.ndarray
     confined: np.ndarray
     alpha: float
 
@@ -68,133 +91,213 @@ def unpack(pieces: Pieces, piece: int, positions: np.ndarray) -> tuple[Terms, np
     low, high = pieces.bounds[piece], pieces.bounds[piece + 1]
     nodes = pieces.nodes[low[0] : high[0]]
     xyz = np.empty((3, len(nodes)), np.float32)
-    for axis in range(3):
-        for node in range(len(nodes)):
+    for node in range(len(nodes)):
+        for axis in range(3):
             xyz[axis, node] = positions[axis, nodes[node]]
     terms = Terms(
         pieces.merges[low[1] : high[1]],
         pieces.share[low[0] : high[0]],
-        pieces.slots[low[2] : high[2]],
-        pieces.lanes[low[2] : high[2]],
+        pieces.fans[low[2] : high[2]],
         pieces.lengths[low[2] : high[2]],
-        pieces.confined[low[3] : high[3]],
+        pieces.slots[low[3] : high[3]],
+        pieces.lanes[low[3] : high[3]],
+        pieces.bonds[low[4] : high[4]],
+        pieces.springs[low[4] : high[4]],
+        pieces.confined[low[5] : high[5]],
+        np.empty(_SPARE + high[6] - low[6], np.float32),
         pieces.alpha,
     )
     return terms, xyz
 
 
 @inlined
-def rarity(square: Any, alpha: float) -> Any:
-    """square^(alpha / 2): how much rarer contacts are than at unit distance."""
-    if alpha == 2:
-        return square
-    if alpha == 3:
-        return square * sqrt(square)
-    return exp(log(square) * (0.5 * alpha))
-
-
-@kernel
-def pair_terms(terms: Terms, xyz: np.ndarray, grad: np.ndarray, with_energy: bool) -> float:
-    """Add the gradient of the counts, the bonds and exclusion; return their energy if asked."""
-    # Constants let the compiler make a loop without branches for the commonest call.
-    if not with_energy and terms.alpha == 3:
-        return _pair_terms(terms, xyz, grad, False, 3.0, len(terms.slots) + 1)
-    return _pair_terms(terms, xyz, grad, with_energy, terms.alpha, _RUN)
-
-
-@inlined
-def _pair_terms(
-    terms: Terms, xyz: np.ndarray, grad: np.ndarray, with_energy: bool, alpha: float, length: int
-) -> float:
-    """Work through the slots in runs of this length.
-
-    With q = k / mean, a negative binomial count c of dispersion k costs
-    (c + k) log(1 + q) - k log q. Lanes without a count have c = k = 0.
-    """
-    slots, lanes, lengths = terms.slots, terms.lanes, terms.lengths
+def _points(xyz: np.ndarray, node: int) -> tuple[Any, Any, Any]:
     n = xyz.shape[1]
-    cost = 0.0
-    # The logarithms run in a loop of their own: behind the forces, they stall the processor.
-    pending = np.empty(length * LANES, np.float32) if with_energy else terms.share
-    for run in range(0, len(slots), length):
-        end, energies = min(run + length, len(slots)), splat(0)
-        for slot in range(run, end):
-            i, j, at = slots[slot, 0], slots[slot, 1], slot * LANE_ROWS * LANES
-            count, k = load(lanes, at + COUNT * LANES), load(lanes, at + DISPERSION * LANES)
-            spring, repulsion = (
-                load(lanes, at + SPRING * LANES),
-                load(lanes, at + REPULSION * LANES),
-            )
-            dx = load(xyz, i) - load(xyz, j)
-            dy = load(xyz, n + i) - load(xyz, n + j)
-            dz = load(xyz, 2 * n + i) - load(xyz, 2 * n + j)
-            d2 = dx * dx + dy * dy + dz * dz
-            square = d2 + lengths[slot, 0]
-            q = load(lanes, at + RATIO * LANES) * rarity(square, alpha)
-            overlap = maximum(1 - d2 * lengths[slot, 1], 0)
-            if with_energy:
-                store(pending, (slot - run) * LANES, q)
-                energies += 0.5 * spring * d2 + repulsion * overlap * overlap
-            pull = alpha * (count * q - k) / (square * q + square)
-            pull += spring - repulsion * overlap * lengths[slot, 1] * 4
-            add_to(grad, i, pull * dx)
-            add_to(grad, n + i, pull * dy)
-            add_to(grad, 2 * n + i, pull * dz)
-            add_to(grad, 3 * n + j, pull * dx)
-            add_to(grad, 4 * n + j, pull * dy)
-            add_to(grad, 5 * n + j, pull * dz)
-        if with_energy:
-            for slot in range(run, end):
-                q, at = load(pending, (slot - run) * LANES), slot * LANE_ROWS * LANES
-                count, k = load(lanes, at + COUNT * LANES), load(lanes, at + DISPERSION * LANES)
-                energies += (count + k) * log1p(q) - k * log(q)
-            cost += total(energies)
+    return load(xyz, node), load(xyz, n + node), load(xyz, 2 * n + node)
+
+
+@inlined
+def _apart(one: tuple[Any, ...], other: tuple[Any, ...], core2: Any) -> tuple[Any, Any, Any, Any]:
+    dx, dy, dz = one[0] - other[0], one[1] - other[1], one[2] - other[2]
+    return dx, dy, dz, core2 + dx * dx + dy * dy + dz * dz
+
+
+@inlined
+def _push(grad: np.ndarray, at: int, pull: Any, dx: Any, dy: Any, dz: Any) -> None:
+    n = grad.shape[1]
+    store(grad, at, load(grad, at) - pull * dx)
+    store(grad, n + at, load(grad, n + at) - pull * dy)
+    store(grad, 2 * n + at, load(grad, 2 * n + at) - pull * dz)
+
+
+@inlined
+def _row(lanes: np.ndarray, slot: int, row: int) -> Any:
+    return load(lanes, (slot * LANE_ROWS + row) * LANES)
+
+
+@inlined
+def _rarity(ratio: Any, square: Any, alpha: float, rough: bool) -> Any:
+    """ratio x square^(alpha / 2)."""
+    if alpha == 2:
+        return ratio * square
+    if alpha == 3:
+        scaled = ratio * square
+        return scaled * square * rough_rsqrt(square) if rough else scaled * sqrt(square)
+    return ratio * exp(log(square) * (0.5 * alpha))
+
+
+@inlined
+def _inverse(x: Any, rough: bool) -> Any:
+    return rough_reciprocal(x) if rough else 1 / x
+
+
+@inlined
+def _sum_means(terms: Terms, xyz: np.ndarray, rough: bool) -> None:
+    """Add up the mean counts of the pairs that explain one count together."""
+    fans, slots, lanes, sums = terms.fans, terms.slots, terms.lanes, terms.scratch
+    if len(sums) == _SPARE:
+        return
+    for at in range(_SPARE, len(sums), LANES):
+        store(sums, at, splat(_TINY))
+    for fan in range(len(fans)):
+        if fans[fan, SUMMED]:
+            first, core2 = _points(xyz, fans[fan, FIRST]), splat(terms.lengths[fan, 0])
+            for slot in range(fans[fan, START], fans[fan, STOP]):
+                square = _apart(first, _points(xyz, slots[slot, SECOND]), core2)[3]
+                q = _rarity(_row(lanes, slot, RATIO), square, terms.alpha, rough)
+                mean = _row(lanes, slot, DISPERSION) * _inverse(q, rough)
+                add_to(sums, _SPARE + slots[slot, SUM], mean)
+
+
+@inlined
+def _pooled(terms: Terms, slot: int, q: Any, rough: bool) -> tuple[Any, Any]:
+    """The q of the sums that a slot's pairs belong to, and their shares of them."""
+    summed = load(terms.scratch, _SPARE + terms.slots[slot, SUM])
+    pooled = (_row(terms.lanes, slot, DISPERSION) + _TINY) * _inverse(summed, rough)
+    return pooled, pooled * _inverse(q, rough)
+
+
+@inlined
+def _fan_forces(
+    terms: Terms, fan: int, xyz: np.ndarray, grad: np.ndarray, alpha: float, summed: bool
+) -> None:
+    fans, slots, lanes = terms.fans, terms.slots, terms.lanes
+    first, fx, fy, fz = _points(xyz, fans[fan, FIRST]), splat(0), splat(0), splat(0)
+    core2, reach2 = splat(terms.lengths[fan, 0]), splat(terms.lengths[fan, 1])
+    for slot in range(fans[fan, START], fans[fan, STOP]):
+        dx, dy, dz, square = _apart(first, _points(xyz, slots[slot, SECOND]), core2)
+        q, share = _rarity(_row(lanes, slot, RATIO), square, alpha, True), splat(1)
+        if summed:
+            q, share = _pooled(terms, slot, q, True)
+        misfit = (_row(lanes, slot, COUNT) * q - _row(lanes, slot, DISPERSION)) * share
+        repulsion = _row(lanes, slot, REPULSION) * maximum(reach2 - square, 0)
+        pull = misfit * rough_reciprocal(square * q + square) - repulsion
+        fx, fy, fz = fx + pull * dx, fy + pull * dy, fz + pull * dz
+        _push(grad, slots[slot, PUSHED], pull, dx, dy, dz)
+    _push(grad, fans[fan, FIRST], splat(-1), fx, fy, fz)
+
+
+@inlined
+def _fan_energy(terms: Terms, fan: int, xyz: np.ndarray) -> float:
+    fans, slots, lanes, waiting = terms.fans, terms.slots, terms.lanes, terms.scratch
+    first, cost = _points(xyz, fans[fan, FIRST]), 0.0
+    core2, reach2 = splat(terms.lengths[fan, 0]), splat(terms.lengths[fan, 1])
+    for start in range(fans[fan, START], fans[fan, STOP], _RUN):
+        run, overlaps, misfits = (
+            range(start, min(start + _RUN, fans[fan, STOP])),
+            splat(0),
+            splat(0),
+        )
+        for slot in run:
+            square = _apart(first, _points(xyz, slots[slot, SECOND]), core2)[3]
+            q, share = _rarity(_row(lanes, slot, RATIO), square, terms.alpha, False), splat(1)
+            if fans[fan, SUMMED]:  # each pair pays its share, and the shares add up to one
+                q, share = _pooled(terms, slot, q, False)
+            store(waiting, 2 * (slot - start) * LANES, q)
+            store(waiting, (2 * (slot - start) + 1) * LANES, share)
+            overlap = maximum(reach2 - square, 0)
+            overlaps += _row(lanes, slot, REPULSION) * overlap * overlap
+        # In a loop of their own, since the processor cannot look past so long a chain of steps.
+        for slot in run:
+            q, k = load(waiting, 2 * (slot - start) * LANES), _row(lanes, slot, DISPERSION)
+            misfit = (_row(lanes, slot, COUNT) + k) * log1p(q) - k * log(q)
+            misfits += misfit * load(waiting, (2 * (slot - start) + 1) * LANES)
+        cost += total(misfits) / terms.alpha + total(overlaps) / 4
     return cost
 
 
 @inlined
-def _nucleus(confined: np.ndarray, xyz: np.ndarray, grad: np.ndarray) -> float:
-    cost = 0.0
-    for node in confined:
-        excess = xyz[0, node] ** 2 + xyz[1, node] ** 2 + xyz[2, node] ** 2 - 1
-        if excess > 0:
-            cost += WALL * excess * excess
-            for axis in range(3):
-                grad[axis, node] += 4 * WALL * excess * xyz[axis, node]
-    return cost
+def _beyond(xyz: np.ndarray, node: int) -> float:
+    return max(xyz[0, node] ** 2 + xyz[1, node] ** 2 + xyz[2, node] ** 2 - 1, 0)
 
 
-@kernel
+@borrowing
 def update_centroids(merges: np.ndarray, share: np.ndarray, xyz: np.ndarray) -> None:
     n = xyz.shape[1]
     for merge in range(len(merges)):
         child, parent = merges[merge, 0], merges[merge, 1]
-        for row in (0, n, 2 * n):
-            low = load(xyz, row + child) * load(share, child)
-            high = load(xyz, row + child + LANES) * load(share, child + LANES)
+        lower, upper = load(share, child), load(share, child + LANES)
+        for axis in range(3):
+            row = axis * n
+            low, high = load(xyz, row + child) * lower, load(xyz, row + child + LANES) * upper
             store(xyz, row + parent, evens(low, high) + odds(low, high))
 
 
-@kernel
-def potential(terms: Terms, xyz: np.ndarray, grad: np.ndarray, with_energy: bool) -> float:
+@borrowing
+def potential(terms: Terms, xyz: np.ndarray) -> float:
+    """Refresh the centroids, and return the energy."""
+    update_centroids(terms.merges, terms.share, xyz)
+    _sum_means(terms, xyz, False)
+    bonds, cost = terms.bonds, 0.0
+    for fan in range(len(terms.fans)):
+        cost += _fan_energy(terms, fan, xyz)
+    for bond in range(len(bonds)):
+        d2 = _apart(_points(xyz, bonds[bond, 0]), _points(xyz, bonds[bond, 1]), splat(0))[3]
+        cost += total(load(terms.springs, bond * LANES) * d2) / 2
+    for node in terms.confined:
+        cost += WALL * _beyond(xyz, node) ** 2
+    return cost
+
+
+@borrowing
+def gradient(terms: Terms, xyz: np.ndarray, grad: np.ndarray) -> None:
     """Refresh the centroids, and leave the gradient at the beads in the first rows of `grad`."""
-    merges, share, n = terms.merges, terms.share, xyz.shape[1]
+    merges, share, bonds, n = terms.merges, terms.share, terms.bonds, xyz.shape[1]
     update_centroids(merges, share, xyz)
+    _sum_means(terms, xyz, True)
     for at in range(0, 6 * n, LANES):
         store(grad, at, splat(0))
-    cost = pair_terms(terms, xyz, grad, with_energy) + _nucleus(terms.confined, xyz, grad)
+    for bond in range(len(bonds)):
+        one, other, spring = bonds[bond, 0], bonds[bond, 1], load(terms.springs, bond * LANES)
+        dx, dy, dz, _ = _apart(_points(xyz, one), _points(xyz, other), splat(0))
+        _push(grad, one, 0 - spring, dx, dy, dz)
+        _push(grad, 3 * n + other, spring, dx, dy, dz)
+    for fan in range(len(terms.fans)):
+        # Constants let the compiler make loops without branches for the usual exponent.
+        if terms.alpha != 3:
+            _fan_forces(terms, fan, xyz, grad, terms.alpha, terms.fans[fan, SUMMED] > 0)
+        elif terms.fans[fan, SUMMED]:
+            _fan_forces(terms, fan, xyz, grad, 3.0, True)
+        else:
+            _fan_forces(terms, fan, xyz, grad, 3.0, False)
+    for node in terms.confined:
+        excess = _beyond(xyz, node)
+        if excess > 0:
+            for axis in range(3):
+                grad[axis, node] += 4 * WALL * excess * xyz[axis, node]
     for at in range(0, 3 * n, LANES):
-        store(grad, at, load(grad, at) - load(grad, 3 * n + at))
+        add_to(grad, at, load(grad, 3 * n + at))
     for merge in range(len(merges) - 1, -1, -1):
         child, parent = merges[merge, 0], merges[merge, 1]
-        for row in (0, n, 2 * n):
+        lower, upper = load(share, child), load(share, child + LANES)
+        for axis in range(3):
+            row = axis * n
             above = load(grad, row + parent)
-            add_to(grad, row + child, zip_low(above, above) * load(share, child))
-            add_to(grad, row + child + LANES, zip_high(above, above) * load(share, child + LANES))
-    return cost
+            add_to(grad, row + child, zip_low(above, above) * lower)
+            add_to(grad, row + child + LANES, zip_high(above, above) * upper)
 
 
 @kernel
 def energy(pieces: Pieces, piece: int, positions: np.ndarray) -> float:
     terms, xyz = unpack(pieces, piece, positions)
-    return potential(terms, xyz, np.empty((6, xyz.shape[1]), np.float32), True)
+    return potential(terms, xyz)

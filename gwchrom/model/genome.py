@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +11,7 @@ from gwchrom.contacts.table import Contacts
 from gwchrom.hierarchy.multiscale import Chain, Multiscale
 from gwchrom.hierarchy.pyramid import Pyramid
 from gwchrom.hierarchy.tree import Node
+from gwchrom.model import copies
 from gwchrom.model.decay import Decay
 from gwchrom.model.layout import Layout
 
@@ -34,7 +35,10 @@ _HELD_OUT_SHARE, _HELD_OUT_MOST = 0.1, 20_000  # of each stratum
 
 @dataclass(frozen=True)
 class Model:
-    """Lengths are in nuclear radii, and nodes are numbered as in `layout`."""
+    """Lengths are in nuclear radii, and nodes are numbered as in `layout`.
+
+    Each copy of a chromosome is a chromosome here, with its own nodes, domains and pairs.
+    """
 
     beads: np.ndarray  # per chromosome
     block_level: int
@@ -53,11 +57,15 @@ class Model:
     level: np.ndarray
     separation: np.ndarray
     stratum: np.ndarray
-    count: np.ndarray
-    exposure: np.ndarray  # the mean count at unit distance; 0 if unmeasured
+    count: np.ndarray  # over all copies
+    exposure: np.ndarray  # the mean count if all copies were at unit distance; 0 if unmeasured
     baseline: np.ndarray  # the mean count from separation alone
     spring: np.ndarray
-    held_out: np.ndarray  # the pairs that choose the weights, and so sit out while they are tried
+    held_out: (
+        np.ndarray
+    )  # the observations that choose the weights, and sit out while they are tried
+    # The chromosomes that are one more copy of the one before.
+    repeats: np.ndarray = field(default_factory=lambda: np.empty(0, int))
 
     @cached_property
     def layout(self) -> Layout:
@@ -75,11 +83,50 @@ class Model:
         return np.arange(*self.pair_starts[-2:])
 
     @cached_property
-    def held_out_ends(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The first nodes, second nodes and core² of the held-out pairs."""
-        pairs = self.held_out
+    def kind(self) -> np.ndarray:
+        """Per chromosome, the one of the map that it is a copy of."""
+        return np.cumsum(~np.isin(self.chromosomes, self.repeats)) - 1
+
+    @cached_property
+    def copy(self) -> np.ndarray:
+        """Per chromosome, which copy it is, from 0."""
+        return self.chromosomes - np.searchsorted(self.kind, self.kind)
+
+    @cached_property
+    def observation(self) -> np.ndarray:
+        """Per pair, the pair of first copies that has the same count."""
+        own = [self.own_pairs(chrom - self.copy[chrom]) for chrom in self.chromosomes]
+        layout, pairs = self.layout, self.trans_pairs
+        original = np.arange(layout.size) - (self.copy * np.diff(layout.starts))[layout.owner]
+        ends = original[self.first[pairs]] * layout.size + original[self.second[pairs]]
+        _, member, group = np.unique(ends, return_index=True, return_inverse=True)
+        return np.concatenate([*own, pairs[member[group]]], dtype=np.int32)
+
+    @cached_property
+    def ways(self) -> np.ndarray:
+        """Per pair, how many pairs have its count."""
+        return np.bincount(self.observation).astype(np.int16)[self.observation]
+
+    @cached_property
+    def is_held_out(self) -> np.ndarray:
+        return np.isin(self.observation, self.held_out)
+
+    @cached_property
+    def held_out_ends(self) -> tuple[np.ndarray, ...]:
+        """The first nodes, second nodes, core² and places in `held_out` of the held-out pairs."""
+        pairs = np.flatnonzero(self.is_held_out)
         core2 = self.core2[self.level[pairs]].astype(np.float32)
-        return self.first[pairs], self.second[pairs], core2
+        place = np.searchsorted(self.held_out, self.observation[pairs])
+        return self.first[pairs], self.second[pairs], core2, place
+
+    @cached_property
+    def tree_rows(self) -> np.ndarray:
+        """Per row of `domains`, its row in the map's tree, where copies are not repeated."""
+        sizes = np.diff([*self.roots, len(self.domains)])
+        return (
+            np.arange(len(self.domains))
+            - np.r_[0, np.cumsum(sizes * (self.copy > 0)).repeat(sizes)]
+        )
 
     def children(self, domain: int) -> np.ndarray:
         return np.flatnonzero(self.domains[:, 3] == domain)
@@ -99,7 +146,11 @@ def build_model(
     density: float,
     nuclear_radius: float | None,
 ) -> Model:
-    layout = Layout(tuple(chain.pyramid for chain in data.chains), data.block_level)
+    data = copies.exposed(data)
+    numbers = [chain.span.copies for chain in data.chains]
+    kinds = np.repeat(np.arange(len(numbers)), numbers)
+    chains = [data.chains[kind] for kind in kinds]
+    layout = Layout(tuple(chain.pyramid for chain in chains), data.block_level)
     decay = Decay.measure(data)
     radius = nuclear_radius or (3 * contacts.genome_length / (4 * np.pi * density)) ** (1 / 3)
     if contacts.has_trans:
@@ -130,7 +181,8 @@ def build_model(
         return (unit_contact / contact) ** (2 / alpha)
 
     blocks = np.concatenate(layout.blocks)
-    tables = [*(chain.pairs for chain in data.chains), data.trans]
+    trans = copies.between(data)
+    tables = [*(chain.pairs for chain in chains), trans]
     shifts = list(zip(layout.starts, tables[:-1], strict=False))
     level, separation, count, exposure = (
         np.concatenate([getattr(table, name) for table in tables])
@@ -139,12 +191,12 @@ def build_model(
     stratum = np.where(separation > 0, np.digitize(separation, _STRATUM_STARTS), TRANS)
     exposure[separation == 1] *= decay.adjacent_excess
     by_separation = np.r_[outer_contact, decay.contact(np.arange(1, separation.max(initial=0) + 1))]
-    springs = [_springs(chain, typical2) for chain in data.chains]
+    springs = [_springs(chain, typical2) for chain in chains]
     mass = np.zeros(layout.size)
-    for chrom, chain in enumerate(data.chains):
+    for chrom, chain in enumerate(chains):
         mass[slice(*layout.beads(chrom))] = chain.bias
     levels = np.arange(max(len(pyramid.counts) for pyramid in layout.pyramids))
-    return Model(
+    model = Model(
         beads=np.array([pyramid.beads for pyramid in layout.pyramids]),
         block_level=data.block_level,
         alpha=float(alpha),
@@ -155,19 +207,24 @@ def build_model(
         modelled=np.flatnonzero(mass),
         # A block's centre is where its contacts come from; a block of masked bins has one too.
         share=layout.shares(mass + 1e-6),
-        domains=_domain_table(tree, layout),
+        domains=_domain_table(
+            replace(tree, children=tuple(tree.children[k] for k in kinds)), layout
+        ),
         pair_starts=np.cumsum([0, *(len(table.first) for table in tables)]),
-        first=_nodes([*(at + t.first for at, t in shifts), blocks[data.trans.first]]),
-        second=_nodes([*(at + t.second for at, t in shifts), blocks[data.trans.second]]),
+        first=_nodes([*(at + t.first for at, t in shifts), blocks[trans.first]]),
+        second=_nodes([*(at + t.second for at, t in shifts), blocks[trans.second]]),
         level=level,
         separation=separation,
         stratum=stratum.astype(np.int8),
         count=count,
         exposure=(exposure * unit_contact).astype(np.float32),
         baseline=(exposure * by_separation[separation]).astype(np.float32),
-        spring=np.concatenate([*springs, np.zeros(len(data.trans.first))], dtype=np.float32),
-        held_out=_hold_out(stratum, exposure > 0),
+        spring=np.concatenate([*springs, np.zeros(len(trans.first))], dtype=np.float32),
+        held_out=np.empty(0, int),
+        repeats=np.flatnonzero(np.diff(kinds) == 0) + 1,
     )
+    observed = (exposure > 0) & (model.observation == np.arange(len(exposure)))
+    return replace(model, held_out=_hold_out(stratum, observed))
 
 
 def _nodes(parts: list[np.ndarray]) -> np.ndarray:

@@ -14,10 +14,17 @@ _DISPERSIONS = np.geomspace(0.25, 256, 31)
 
 
 def log_distances(model: Model, xyz: np.ndarray) -> np.ndarray:
-    """One structure's log sqrt(d² + core²) at the held-out pairs."""
-    first, second, core2 = model.held_out_ends
+    """One structure's log sqrt(d² + core²) at the held-out pairs.
+
+    For several copies, it is the one distance that would give their mean contact.
+    """
+    first, second, core2, place = model.held_out_ends
     apart = xyz.take(first, axis=1) - xyz.take(second, axis=1)
-    return np.log(np.einsum("ap,ap->p", apart, apart) + core2) / 2
+    logs = np.log(np.einsum("ap,ap->p", apart, apart) + core2) / 2
+    if not model.repeats.size:
+        return logs
+    contact = np.bincount(place, np.exp(-model.alpha * logs)) / model.ways[model.held_out]
+    return np.log(contact, dtype=np.float32) / -model.alpha
 
 
 def _mean_power(moments: np.ndarray, exponent: float) -> np.ndarray:

@@ -26,6 +26,11 @@ class Layout:
     def size(self) -> int:
         return int(self.starts[-1])
 
+    @cached_property
+    def owner(self) -> np.ndarray:
+        """Per node, its chromosome."""
+        return np.repeat(np.arange(len(self.pyramids), dtype=np.int32), np.diff(self.starts))
+
     def nodes(self, chrom: int, level: int) -> np.ndarray:
         return self.starts[chrom] + self.pyramids[chrom].nodes(level)
 
@@ -69,7 +74,7 @@ class Layout:
             low, last = (start - first) >> level, (stop - 1 - first) >> level
             parents = np.arange(low - low % LANES, last + 1, LANES)
             merges.append(np.c_[starts[level - 1] + 2 * parents, starts[level] + parents])
-        return np.concatenate(merges, dtype=np.int32)
+        return np.concatenate(merges, dtype=np.int64)
 
     def set_centroids(self, xyz: np.ndarray, share: np.ndarray) -> None:
         for chrom in range(len(self.pyramids)):

@@ -13,12 +13,11 @@ from gwchrom._simd import LANES
 from gwchrom.hierarchy.pyramid import PADDING
 from gwchrom.model import _kernels
 from gwchrom.model._kernels import Pieces
-from gwchrom.model.genome import Model
+from gwchrom.model.genome import TRANS, Model
 from gwchrom.model.weights import Weights
 
 _REPULSION = 0.1  # the cost of two beads or blocks on the same spot
 _EXCLUSION2 = 0.5  # its squared range, in squared distances between neighbouring blocks
-_TILE = 64  # vectors of nodes whose slots run together, and stay in the first-level cache
 _NONE = np.empty(0, np.int64)
 
 Beads = tuple[int, int, int]  # chromosome, first bead, stop bead
@@ -30,18 +29,34 @@ class Piece(NamedTuple):
     lean: np.ndarray
     level: np.ndarray
     merges: np.ndarray
+    fans: np.ndarray
+    lengths: np.ndarray
     slots: np.ndarray
     lanes: np.ndarray
-    lengths: np.ndarray
+    bonds: np.ndarray
+    springs: np.ndarray
     confined: np.ndarray
+    sums: int  # how much room the summed mean counts need
 
 
 def pack(model: Model, pieces: Sequence[Piece], origin: int = 0) -> Pieces:
     """Join pieces, for an array of positions that starts at the genome's node `origin`."""
-    sizes = [[len(p.nodes), len(p.merges), len(p.slots), len(p.confined)] for p in pieces]
-    joined = Piece(*map(np.concatenate, zip(*pieces, strict=True)))
-    nodes = np.maximum(joined.nodes - origin, 0).astype(np.int32)
-    return Pieces(np.cumsum([[0, 0, 0, 0], *sizes], axis=0), nodes, *joined[1:], model.alpha)
+    sizes = [
+        [*map(len, (p.nodes, p.merges, p.fans, p.slots, p.bonds, p.confined)), p.sums]
+        for p in pieces
+    ]
+    nodes, *others = map(np.concatenate, zip(*(piece[:-1] for piece in pieces), strict=True))
+    nodes = np.maximum(nodes - origin, 0).astype(np.uint32)
+    packed = Pieces(np.cumsum([[0] * 7, *sizes], axis=0), nodes, *others, model.alpha)
+    return packed._replace(lanes=_aligned(packed.lanes))
+
+
+def _aligned(array: np.ndarray) -> np.ndarray:
+    """A copy in which no vector straddles two cache lines."""
+    room = np.empty(array.size + LANES, array.dtype)
+    start = -room.ctypes.data // array.itemsize % LANES
+    room[start : start + array.size] = array.ravel()
+    return room[start : start + array.size].reshape(array.shape)
 
 
 def whole(model: Model, chrom: int) -> Beads:
@@ -68,8 +83,9 @@ def held_piece(model: Model, weights: Weights, beads: Beads, *, coupled: bool) -
     chrom, start, stop = beads
     _, low, high = model.layout.extent
     moves = (high > start) & (low < stop)
-    pairs = np.r_[model.own_pairs(chrom), model.trans_pairs if coupled else _NONE]
+    pairs = model.own_pairs(chrom)
     pairs = pairs[moves[model.first[pairs]] | moves[model.second[pairs]]]
+    pairs = np.r_[pairs, _couplings(model, moves) if coupled else _NONE]
     blocks = model.layout.blocks[chrom] if coupled else _NONE
     piece = _piece(model, weights, pairs, [beads], blocks[moves[blocks]])
     # A hat moves the beads less than one reach from its own, as far as the chromosome goes.
@@ -79,6 +95,14 @@ def held_piece(model: Model, weights: Weights, beads: Beads, *, coupled: bool) -
         np.minimum(centre + reach, last) <= stop
     )
     return _allow(piece, inside & (reach < last - first))  # the top hat would only shift it
+
+
+def _couplings(model: Model, moves: np.ndarray) -> np.ndarray:
+    """The pairs between chromosomes that have a moving node, or are summed with one that has."""
+    pairs = model.trans_pairs
+    felt = moves[model.first[pairs]] | moves[model.second[pairs]]
+    summed_with = np.isin(model.observation[pairs], model.observation[pairs[felt]])
+    return pairs[felt | (summed_with & (model.exposure[pairs] > 0))]
 
 
 def _reach(piece: Piece) -> np.ndarray:
@@ -98,12 +122,11 @@ def genome_piece(model: Model, weights: Weights) -> Piece:
 
 def coupling_piece(model: Model, weights: Weights, chrom: int | None = None) -> Piece:
     """The terms between chromosomes and the nucleus: all, or those that one chromosome feels."""
-    pairs, layout = model.trans_pairs, model.layout
+    layout = model.layout
     if chrom is None:
-        return _piece(model, weights, pairs, [], np.concatenate(layout.blocks))
+        return _piece(model, weights, model.trans_pairs, [], np.concatenate(layout.blocks))
     blocks = layout.blocks[chrom]
-    pairs = pairs[np.isin(model.first[pairs], blocks) | np.isin(model.second[pairs], blocks)]
-    return _piece(model, weights, pairs, [], blocks)
+    return _piece(model, weights, _couplings(model, layout.owner == chrom), [], blocks)
 
 
 def _piece(
@@ -116,7 +139,8 @@ def _piece(
     parents = (merges[:, 1, None] + lane).ravel()
 
     # The compact order: whole vectors of the moving pyramids, or else the confined blocks; then,
-    # one by one, the nodes of other chromosomes.
+    # one by one, the nodes of other chromosomes. First copies go before second copies, so that
+    # neighbouring lanes add to neighbouring sums.
     first, second = model.first[pairs], model.second[pairs]
     seen = np.zeros(layout.size, bool)
     seen[first] = seen[second] = seen[confined] = True
@@ -128,10 +152,11 @@ def _piece(
     near[parents] = near[merges[:, 0]] = near[merges[:, 0] + LANES] = True
     near = near.reshape(-1, LANES).any(axis=1).repeat(LANES)
     near[confined] = True
-    lead = np.flatnonzero(near)
-    order = np.r_[np.zeros(PADDING, int), lead, np.flatnonzero(seen & ~near)]
+    groups = [np.flatnonzero(chosen) for chosen in (near, seen & ~near)]
+    groups = [g[np.argsort(model.copy[layout.owner[g]], kind="stable")] for g in groups]
+    order = np.concatenate([np.zeros(PADDING, int), *groups])
     nodes = np.r_[order, np.zeros(-len(order) % LANES + PADDING, int)]
-    place = np.zeros(layout.size, np.int32)
+    place = np.zeros(layout.size, np.int64)
     place[order[PADDING:]] = np.arange(PADDING, len(order))
 
     # The last node of a level, and one whose neighbour is not merged here, lean on nothing.
@@ -141,43 +166,107 @@ def _piece(
     movable = merged[nodes]
     for _, start, stop in moving:
         movable |= (nodes >= start) & (nodes < stop)
-    slots, lanes, lengths = _slots(model, weights, pairs, place[first], place[second])
+    fans, lengths, slots, lanes, sums = _fans(model, weights, pairs, place, len(nodes))
+    bonds, springs = _bonds(model, pairs[model.spring[pairs] > 0], place)
     return Piece(
         nodes=nodes.astype(np.int32),
         share=model.share[nodes],
         lean=lean.astype(np.float32),
         level=np.where(movable & (high[nodes] > 0), level[nodes], -1),
         merges=place[merges],
+        fans=fans,
+        lengths=lengths,
         slots=slots,
         lanes=lanes,
-        lengths=lengths,
-        confined=place[confined],
+        bonds=bonds,
+        springs=springs,
+        confined=place[confined].astype(np.uint32),
+        sums=sums,
     )
 
 
-def _slots(
-    model: Model, weights: Weights, pairs: np.ndarray, one: np.ndarray, other: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _groups(*columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Sort rows of integers into groups of equals: one row of each group, and each row's group."""
+    key = np.zeros(len(columns[0]), np.int64)
+    for column in columns:
+        low = int(column.min(initial=0))
+        key = key * (int(column.max(initial=0)) - low + 1) + (column - low)
+    return np.unique(key, return_index=True, return_inverse=True)[1:]
+
+
+def _bonds(model: Model, pairs: np.ndarray, place: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    one, other = place[model.first[pairs]], place[model.second[pairs]]
+    lane = one % LANES
+    member, bond = _groups(one - lane, other - one)
+    springs = np.zeros((len(member), LANES), np.float32)
+    springs[bond, lane] = model.spring[pairs]
+    return np.c_[one - lane, other - lane][member], springs
+
+
+def _ends(
+    model: Model, pairs: np.ndarray, place: np.ndarray, flipped: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    first, second = place[model.first[pairs]], place[model.second[pairs]]
+    return np.where(flipped, second, first), np.where(flipped, first, second)
+
+
+def _fans(
+    model: Model, weights: Weights, pairs: np.ndarray, place: np.ndarray, size: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, int]:
     """Lay pairs along diagonals, so that a slot's lanes are adjacent nodes at both ends."""
-    vector, lane = np.divmod(np.minimum(one, other).astype(np.int64), LANES)
-    offset, level = np.abs(one - other).astype(np.int64), model.level[pairs].astype(np.int64)
-    key = np.ravel_multi_index(
-        (vector // _TILE, offset, vector % _TILE, level), (1 << 20, 1 << 26, _TILE, 32)
+    summed = (model.stratum[pairs] == TRANS) & (model.exposure[pairs] > 0) & model.copy.any()
+    flipped = place[model.first[pairs]] > place[model.second[pairs]]
+    cell = np.zeros(len(pairs), np.int64)
+    if summed.any():
+        # The pairs of one count all run the way of the one that starts lowest, whose diagonal and
+        # node name their sum.
+        one, other = _ends(model, pairs[summed], place, flipped[summed])
+        count = _groups(model.observation[pairs[summed]])[1]
+        order = np.lexsort((other, one, count))
+        lowest = order[np.searchsorted(count[order], count)]
+        flipped[summed] = flipped[summed][lowest]
+        diagonal, node = (_groups(column[lowest])[1] for column in (other - one, one))
+        cell[summed] = LANES + diagonal * (node.max() + 1) + node
+    one, other = _ends(model, pairs, place, flipped)
+    lane, offset, level = one % LANES, other - one, model.level[pairs]
+    cell -= lane * summed
+    # Diagonals a whole vector apart come one after another, since their stores do not overlap.
+    member, slot = _groups(one // LANES, level, summed * 1, offset % LANES, offset // LANES, cell)
+    first, offset, level, summed = (
+        column[member] for column in (one - lane, offset, level, summed)
     )
-    _, member, slot = np.unique(key, return_index=True, return_inverse=True)
-
-    exposure = weights.exposure(model, pairs)
-    bound = exposure > 0
-    if weights.hold_out:
-        bound &= ~np.isin(pairs, model.held_out, kind="table" if len(pairs) else None)
-    dispersion = np.array(weights.dispersion, np.float32)[model.stratum[pairs]]
+    starts = _groups(first, level, summed * 1)[0]
+    fans = np.c_[first[starts], starts, np.r_[starts, len(member)][1:], summed[starts]]
+    slots = np.c_[first + offset, first + offset + 3 * size * (offset % 2), cell[member]]
+    reach2 = model.core2 + _EXCLUSION2 * model.typical2
     lanes = np.zeros((len(member), _kernels.LANE_ROWS, LANES), np.float32)
     lanes[:, _kernels.RATIO] = 1
-    lanes[slot, _kernels.COUNT, lane] = model.count[pairs] * bound
-    lanes[slot, _kernels.DISPERSION, lane] = dispersion * bound
-    lanes[slot, _kernels.RATIO, lane] = dispersion / np.where(bound, exposure, dispersion)
-    lanes[slot, _kernels.SPRING, lane] = model.spring[pairs]
-    lanes[slot, _kernels.REPULSION, lane] = _REPULSION * (model.separation[pairs] != 1)
-    start = vector[member] * LANES
-    lengths = np.c_[model.core2, 1 / (_EXCLUSION2 * model.typical2)][level[member]]
-    return np.c_[start, start + offset[member]].astype(np.int32), lanes, lengths.astype(np.float32)
+    lanes[slot, :, lane] = _lanes(model, weights, pairs)
+    return (
+        fans.astype(np.uint32),
+        np.c_[model.core2, reach2][level[starts]].astype(np.float32),
+        slots.astype(np.uint32),
+        lanes,
+        int(cell.max() // LANES + 2) * LANES if summed.any() else 0,
+    )
+
+
+def _lanes(model: Model, weights: Weights, pairs: np.ndarray) -> np.ndarray:
+    """(pair, LANE_ROWS).
+
+    Between chromosomes, each pair of copies gives a part of the mean. Within one, each copy gives
+    the whole mean, and answers for a part of the log-likelihood.
+    """
+    exposure, stratum = weights.exposure(model, pairs), model.stratum[pairs]
+    bound = exposure > 0
+    if weights.hold_out:
+        bound &= ~model.is_held_out[pairs]
+    dispersion, ways = np.array(weights.dispersion, np.float32)[stratum], model.ways[pairs]
+    exposure = exposure / np.where(stratum == TRANS, ways, 1)
+    power = bound * model.alpha / np.where(stratum == TRANS, 1, ways)
+    repulsion = 4 * _REPULSION / (_EXCLUSION2 * model.typical2) ** 2
+    rows = np.empty((_kernels.LANE_ROWS, len(pairs)), np.float32)
+    rows[_kernels.COUNT], rows[_kernels.DISPERSION] = model.count[pairs] * power, dispersion * power
+    rows[_kernels.RATIO] = dispersion / np.where(bound, exposure, dispersion)
+    rows[_kernels.REPULSION] = repulsion[model.level[pairs]] * (model.separation[pairs] != 1)
+    return rows.T

@@ -10,7 +10,7 @@ import numpy as np
 
 from gwchrom._jit import inlined, kernel
 from gwchrom._simd import LANES, add_to, evens, load, odds, store, total, zip_high, zip_low
-from gwchrom.model._kernels import Terms, potential
+from gwchrom.model._kernels import Terms, gradient, potential
 from gwchrom.samplers._metropolis import accept
 
 
@@ -100,12 +100,10 @@ def trajectory(
             if metric.amplitude[node]:
                 momentum[axis, node] = rng.standard_normal()
     copy(xyz, end)
-    error = -_kinetic(momentum)
+    error = -_kinetic(momentum) - potential(terms, end)
     for index in range(steps + 1):
         outermost = index == 0 or index == steps
-        cost = potential(terms, end, grad, outermost)
-        if outermost:
-            error += cost if index else -cost
+        gradient(terms, end, grad)
         _gather_forces(terms.merges, metric.lean, grad)
         _kick(metric.amplitude, grad, step / 2 if outermost else step, momentum)
         for node in range(0, len(force2), LANES):
@@ -113,7 +111,7 @@ def trajectory(
             add_to(force2, node, x * x + y * y + z * z)
         if index < steps:
             _drift(terms.merges, metric, momentum, step, velocity, end)
-    error += _kinetic(momentum)
+    error += _kinetic(momentum) + potential(terms, end)
     if accept(error, rng):
         copy(end, xyz)
     return error

@@ -44,9 +44,9 @@ def turn_joint(
         angle = _SMALLEST_TURN * (np.pi / _SMALLEST_TURN) ** rng.random()
         scale = (angle if rng.random() < 0.5 else -angle) / np.sqrt(x * x + y * y + z * z)
         matrix = rotation(x * scale, y * scale, z * scale)
-    grad, turned = np.empty((6, xyz.shape[1]), np.float32), xyz.copy()
+    turned = xyz.copy()
     move(xyz, turned, start, stop, matrix, origin, origin)
-    accepted = accept(potential(terms, turned, grad, True) - potential(terms, xyz, grad, True), rng)
+    accepted = accept(potential(terms, turned) - potential(terms, xyz), rng)
     if accepted:
         copy(turned, xyz)
     return accepted

@@ -6,7 +6,7 @@
 import numpy as np
 
 from gwchrom._jit import kernel
-from gwchrom.model._kernels import Pieces, energy, potential, unpack
+from gwchrom.model._kernels import Pieces, energy, gradient, potential, unpack
 from gwchrom.samplers._geometry import centre, move, principal_axes, product, reflection, rotation
 from gwchrom.samplers._metropolis import accept, chance, jitter, tuned_step, tuned_stiffness
 from gwchrom.samplers._visits import (
@@ -133,7 +133,7 @@ def place(
     count = len(bodies)
     origins, centres, turns = np.empty((count, 3)), np.empty((count, 3)), np.zeros((count, 3, 3))
     momentum, force2 = np.empty((count, 2, 3)), np.zeros((count, 2))
-    error = 0.0
+    error = -potential(terms, xyz)
     for chrom in range(count):
         middle = centre(start, bodies[chrom, BLOCKS], bodies[chrom, BLOCKS + 1])
         for axis in range(3):
@@ -145,9 +145,7 @@ def place(
     size, steps = jitter(step[0], _PLACEMENT_STEPS, rng)
     for index in range(steps + 1):
         outermost = index == 0 or index == steps
-        cost = potential(terms, xyz, grad, outermost)
-        if outermost:
-            error += cost if index else -cost
+        gradient(terms, xyz, grad)
         wrench = _wrench(xyz, grad, bodies, centres)
         for chrom in range(count):
             for kind in range(2):
@@ -168,6 +166,7 @@ def place(
                     low, high = bodies[chrom, BLOCKS], bodies[chrom, BLOCKS + 1]
                     move(start, xyz, low, high, turn, origins[chrom], centres[chrom])
 
+    error += potential(terms, xyz)
     accepted = accept(error, rng)
     if rate:
         step[0] = tuned_step(step[0], error, rate)

@@ -44,13 +44,24 @@ class Root:
     bodies: np.ndarray
     has_proposal: np.ndarray
     placements: int
+    homologs: list[np.ndarray]  # (copy, node), for each chromosome that has several copies
 
 
 def _bodies(model: Model) -> np.ndarray:
     layout = model.layout
-    blocks = PADDING + np.cumsum([0, *map(len, layout.blocks)])
+    order, sizes = np.argsort(model.copy, kind="stable"), np.array(list(map(len, layout.blocks)))
+    ends = PADDING + np.cumsum(sizes[order])[np.argsort(order)]
     beads = np.array([layout.beads(chrom) for chrom in model.chromosomes])
-    return np.c_[beads[:, 0], layout.starts[1:], beads, blocks[:-1], blocks[1:]]
+    return np.c_[beads[:, 0], layout.starts[1:], beads, ends - sizes, ends]
+
+
+def _homologs(model: Model) -> list[np.ndarray]:
+    kind_of_node = model.kind[model.layout.owner]
+    return [
+        np.flatnonzero(kind_of_node == kind).reshape(copies, -1)
+        for kind, copies in enumerate(np.bincount(model.kind))
+        if copies > 1
+    ]
 
 
 def _proposes(model: Model, schedule: Schedule) -> np.ndarray:
@@ -93,6 +104,7 @@ def build_root(model: Model, weights: Weights, schedule: Schedule) -> Root:
         _bodies(model),
         _proposes(model, schedule),
         placements=(1 + schedule.extra.get(0, 0)) * schedule.decompose,
+        homologs=_homologs(model),
     )
 
 
@@ -102,6 +114,7 @@ class Sweep(NamedTuple):
     key: tuple[int, ...]  # of its random streams: the seed, the chain, the round and the sweep
     rate: float = 0.0  # of tuning
     score: bool = False  # whether to tally the energy of the state that it starts from
+    relabel: bool = False  # whether to end by giving the copies new labels
 
     def rng(self, node: int) -> np.random.Generator:
         return np.random.default_rng([*self.key, node])
@@ -139,7 +152,15 @@ def settle(root: Root, current: State, proposals: list[State], sweep: Sweep) -> 
         _rigid.place(*scene, state.rigid_stiffness, state.step, sweep.rate, state.tally, rng)
     if root.held:
         root.held.make(state, sweep.rate, rng)
+    if sweep.relabel:
+        relabel(root, state.xyz, rng)
     return state
+
+
+def relabel(root: Root, xyz: np.ndarray, rng: np.random.Generator) -> None:
+    """Permute each chromosome's copies at random. The density does not know them apart."""
+    for nodes in root.homologs:
+        xyz[:, nodes[0, 0] : nodes[-1, -1] + 1] = xyz.take(rng.permutation(nodes).ravel(), axis=1)
 
 
 def _root_energy(root: Root, xyz: np.ndarray) -> np.ndarray:

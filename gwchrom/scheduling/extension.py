@@ -14,12 +14,13 @@ _THIN_BEYOND = 500  # draws per chain, past which more sweeps go into each draw
 
 
 def extended(model: Model, plan: Plan, result: Diagnostics, regions: list[str]) -> Plan:
-    """`regions` names the nodes of the tree."""
+    """`regions` names the nodes of the map's tree. A stuck region is stuck in all its copies."""
     plan = plan.lengthened(result.draws, result.draws_needed)
     if result.draws_needed and result.draws_needed < _FAR_OFF * result.draws:
         return plan
     extra, thinning = dict(plan.schedule.extra), plan.thinning
-    stuck = [regions.index(region) for region in result.unmixed if region != regions[0]]
+    rows = [regions.index(region) for region in result.unmixed if region != regions[0]]
+    stuck = np.flatnonzero(np.isin(model.tree_rows, rows)).tolist()
     beads = np.diff(model.domains[stuck, 1:3]).sum()
     if plan.schedule.decompose and beads <= _LOCAL_SHARE * model.beads.sum():
         for node in stuck:

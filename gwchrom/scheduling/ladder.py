@@ -28,7 +28,10 @@ _NEAR_ONE = 1.3  # a weight within this factor of 1 is the top of the ladder
 
 
 def lowest(model: Model) -> np.ndarray:
-    return np.array([*_LOWEST_CIS, _LOWEST_TRANS / sum(map(len, model.layout.blocks))])
+    """The first rung. Copies share each count, so it binds them as it would bind a lone copy."""
+    blocks = np.array(list(map(len, model.layout.blocks)))
+    mapped = blocks[model.copy == 0].sum()
+    return np.array([*_LOWEST_CIS, _LOWEST_TRANS / mapped]) * blocks.sum() / mapped
 
 
 def rung(tried: tuple[float, ...], scores: list[Score | None]) -> Rung:

@@ -38,7 +38,7 @@ class Job:
         key = (self.seed, self.chain, self.round, index)
         if self.segment is None:
             return Sweep(key, rate=1 / (index + _TUNING_DELAY))
-        return Sweep(key, score=index % self.thinning == 0)
+        return Sweep(key, score=self.watches(index), relabel=self.watches(index + 1))
 
     def load(self) -> dict[str, Any]:
         """What the chain's previous round saved."""
@@ -115,7 +115,7 @@ def submit_round(executor: Executor, engine: Engine, job: Job, *, batched: bool)
             view = executor.submit(State.view, state, territory, priority=2)
             proposals.append(executor.submit(propose, crew, view, sweep, priority=work))
         state = executor.submit(settle, engine.root, state, proposals, sweep, priority=2)
-    return executor.submit(_finish, job, state, seen, priority=2)
+    return executor.submit(_finish, engine.model, job, state, seen, priority=2)
 
 
 def _run_batched(model: Model, root: Root, crews: list[Crew], job: Job) -> Any:
@@ -134,7 +134,9 @@ def _watch(model: Model, job: Job, state: State) -> tuple[np.ndarray, np.ndarray
     return heldout.log_distances(model, state.xyz), np.linalg.norm(ends[:, 0] - ends[:, 1], axis=0)
 
 
-def _finish(job: Job, state: State, seen: list[tuple[np.ndarray, np.ndarray]]) -> Receipt | None:
+def _finish(
+    model: Model, job: Job, state: State, seen: list[tuple[np.ndarray, np.ndarray]]
+) -> Receipt | None:
     if not np.isfinite(state.xyz).all():
         raise FloatingPointError(f"Chain {job.chain} has a position that is not finite.")
     firsts, seconds = map(np.array, zip(*seen, strict=True))
@@ -143,6 +145,7 @@ def _finish(job: Job, state: State, seen: list[tuple[np.ndarray, np.ndarray]]) -
         tally = dict(zip(TALLIES, state.tally.T, strict=True))
         return Receipt(np.mean([firsts, firsts**2], axis=1), seconds.T, tally)
     tallies = np.diff([*seconds, state.tally], axis=0)
+    tallies = np.add.reduceat(tallies, np.flatnonzero(model.copy == 0), axis=1)  # over copies
     job.store.write_draws(job.chain, job.segment, firsts)
     job.store.write_stats(job.chain, job.segment, _statistics(tallies))
     return None

@@ -108,10 +108,15 @@ def _balanced(model: Model, weights: Weights, moments: np.ndarray, weight: float
     return replace(weights, tilt=float(tilt), cis_gain=float(gain))
 
 
+def _alike(model: Model, values: np.ndarray) -> np.ndarray:
+    """Per chromosome, the mean over its copies, which swap labels and so must be treated alike."""
+    return (np.bincount(model.kind, values) / np.bincount(model.kind))[model.kind]
+
+
 def _held(model: Model, schedule: Schedule, receipts: list[Receipt]) -> Schedule:
     tried, taken = (sum(r.tally[name] for r in receipts) for name in ("exchanges", "exchanged"))
     fewest = _FEWEST_PARALLEL_EXCHANGES if len(crews(model)) > 1 else _FEWEST_EXCHANGES
-    refused = np.flatnonzero(taken < fewest * tried).tolist()
+    refused = np.flatnonzero(_alike(model, taken - fewest * tried) < 0).tolist()
     return replace(schedule, held=tuple(sorted({*schedule.held, *refused})))
 
 
@@ -123,6 +128,7 @@ def _share_work(model: Model, plan: Plan, receipts: list[Receipt]) -> Plan:
     ess = convergence(distances, tail=False)["ess_bulk"]
     lag = distances[0].size / np.where(ess > 0, ess, np.inf)  # sweeps per effective draw
     own = np.quantile(lag[: len(model.beads) * _PROBES].reshape(-1, _PROBES), 0.9, axis=1)
+    own = _alike(model, own)
     between = np.quantile(lag[len(model.beads) * _PROBES :], 0.95) * (len(model.beads) > 1)
     usual = max(float(np.median(np.repeat(own, model.beads))), 1.5 * plan.thinning)
     visits = np.clip(np.round(own / usual), 1, MOST_VISITS)

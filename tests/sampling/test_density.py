@@ -9,17 +9,19 @@ from scipy import stats
 
 from gwchrom._simd import LANES
 from gwchrom.model import pieces
-from gwchrom.model._kernels import energy, potential, unpack
+from gwchrom.model._kernels import FIRST, PUSHED, SECOND, SUM, energy, gradient, unpack
 from gwchrom.model.weights import Weights
 from gwchrom.samplers import _hmc
 from gwchrom.samplers.moves import beads_of
 
 WEIGHTS = Weights((3.0, 1.0, 0.5, 0.2), tilt=0.2, cis_gain=1.5, hold_out=True)
+ROUGH = 2e-3  # of forces, which use the processor's estimates of reciprocals
 GENOMES = {
     "short chains": {"beads": (1, 2, 3, 15, 16, 17), "blocks": 20},
     "beads as blocks": {"beads": (9, 1, 18), "blocks": 28, "band": 16},
     "rings and gaps": {"beads": (50, 2, 17), "rings": (0, 1), "masked": [0, *range(14, 25), 60]},
     "unmeasured pairs": {"beads": (97,), "band": 8, "ignore_diags": 3, "max_separation": 60},
+    "copies": {"beads": (19, 11, 3, 6), "copies": (2, 1, 2, 3), "blocks": 22, "masked": [4, 5]},
 }
 
 
@@ -55,14 +57,16 @@ def scattered(twin, rng):
     return 0.7 * (x - x.mean(axis=0)) / x.std(axis=0)
 
 
-def test_the_twin_is_negative_binomial_and_its_gradient_is_its_slope():
-    twin = Twin(small_model(**GENOMES["short chains"], alpha=2.5), WEIGHTS)
+@pytest.mark.parametrize("name", ["short chains", "copies"])
+def test_the_twin_is_negative_binomial_and_its_gradient_is_its_slope(name):
+    twin = Twin(small_model(**GENOMES[name], alpha=2.5), WEIGHTS)
     x = scattered(twin, np.random.default_rng(0))
     assert (twin.terms(x) > 0).all()
     k, c = twin.dispersion, twin.count
     near, far = (twin.mean_counts(d2) for d2 in (0.1, 0.7))
     ratio = stats.nbinom.logpmf(c, k, k / (k + near)) - stats.nbinom.logpmf(c, k, k / (k + far))
-    np.testing.assert_allclose(twin.misfit(far) - twin.misfit(near), ratio * twin.seen, atol=1e-9)
+    ratio *= twin.seen * twin.part
+    np.testing.assert_allclose(twin.misfit(far) - twin.misfit(near), ratio, atol=1e-9)
     nudges = 1e-6 * np.eye(x.size).reshape(-1, *x.shape)
     slopes = (twin.energy(x + nudges) - twin.energy(x - nudges)) / 2e-6
     np.testing.assert_allclose(twin.gradient(x).ravel(), slopes, atol=1e-4)
@@ -86,15 +90,15 @@ def test_pieces_have_the_twins_energy_differences_and_gradient(name, alpha):
 
         terms, xyz = unpack(packed, 0, twin.state(x).xyz)
         grad = np.full((6, xyz.shape[1]), np.nan, np.float32)
-        potential(terms, xyz, grad, False)
+        gradient(terms, xyz, grad)
         # A coupling piece leaves its gradient at the blocks.
         ends = np.isin(piece.nodes, moving) if len(piece.merges) else piece.nodes > 0
-        gradient = twin.centroid[piece.nodes[ends]].T @ grad[:3, ends].T
+        found = twin.centroid[piece.nodes[ends]].T @ grad[:3, ends].T
         expected = twin.gradient(x)[moves]
-        np.testing.assert_allclose(gradient[moves], expected, atol=1e-4 * (1 + abs(expected).max()))
+        np.testing.assert_allclose(found[moves], expected, atol=ROUGH * (1 + abs(expected).max()))
         slope = (ours(x + 1e-3 * shift) - ours(x - 1e-3 * shift)) / 2e-3
         allowed = rounding / 1e-3 + 0.01 * np.linalg.norm(expected)
-        assert (gradient * shift).sum() == pytest.approx(slope, abs=allowed)
+        assert (found * shift).sum() == pytest.approx(slope, abs=allowed)
 
 
 @pytest.mark.parametrize("name", GENOMES)
@@ -102,7 +106,10 @@ def test_unchecked_vector_loads_stay_inside_a_piece(name):
     for piece, _, _ in all_pieces(small_model(**GENOMES[name])):
         size, (children, parents) = len(piece.nodes), piece.merges.T
         assert size % LANES == 0
-        assert ((piece.slots >= 0) & (piece.slots + LANES <= size)).all()
+        for starts in (piece.fans[:, FIRST], piece.slots[:, SECOND], piece.bonds):
+            assert ((starts >= 0) & (starts + LANES <= size)).all()
+        assert np.isin(piece.slots[:, PUSHED] - piece.slots[:, SECOND], [0, 3 * size]).all()
+        assert (piece.slots[:, SUM].astype(int) + LANES <= max(piece.sums, LANES)).all()
         assert ((children >= 1) & (children + 2 * LANES <= size)).all()
         assert ((parents >= 1) & (parents + LANES + 1 <= size)).all()
         real = piece.nodes[piece.nodes > 0]

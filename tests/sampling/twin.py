@@ -5,10 +5,10 @@ A batch of structures is a float64 array (draw, bead, axis), with the beads of a
 
 from dataclasses import replace
 from itertools import pairwise
-from unittest import mock
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from gwchrom.contacts.table import Contacts, Span
 from gwchrom.hierarchy import multiscale
@@ -24,9 +24,12 @@ RESOLUTION = 100_000
 AGREES, DIFFERS = 5.0, 6.0
 
 
-def small_map(beads, *, rings=(), masked=(), ignore_diags=1, max_separation=None, depth=30.0):
+def small_map(
+    beads, *, rings=(), masked=(), ignore_diags=1, max_separation=None, depth=30.0, copies=None
+):
     """Contacts drawn from random walks, and their dense upper triangle."""
     rng, edges = np.random.default_rng(0), np.cumsum([0, *beads])
+    copies = copies or [1] * len(beads)
     chrom, row = np.repeat(range(len(beads)), beads), np.arange(edges[-1])
     bias = rng.lognormal(0, 0.2, len(row)) * ~np.isin(row, masked)
     walks = [np.cumsum(rng.normal(size=(n, 3)), axis=0) for n in beads]
@@ -41,7 +44,7 @@ def small_map(beads, *, rings=(), masked=(), ignore_diags=1, max_separation=None
     contacts = Contacts(
         bins=bins.assign(mask=np.where(bias > 0, "", "empty")),
         spans=tuple(
-            Span(f"chr{index}", int(low), int(high), index in rings)
+            Span(f"chr{index}", int(low), int(high), index in rings, copies[index])
             for index, (low, high) in enumerate(pairwise(edges))
         ),
         pixels=lambda: iter([(row1, row2, dense[row1, row2].astype(np.float32))]),
@@ -49,7 +52,7 @@ def small_map(beads, *, rings=(), masked=(), ignore_diags=1, max_separation=None
         ignore_diags=ignore_diags,
         max_separation=max_separation,
         has_trans=len(beads) > 1,
-        genome_length=len(row) * RESOLUTION,
+        genome_length=int(np.dot(beads, copies)) * RESOLUTION,
         uri="",
         checksum="",
     )
@@ -58,8 +61,7 @@ def small_map(beads, *, rings=(), masked=(), ignore_diags=1, max_separation=None
 
 def observations(contacts, *, band=4, blocks=8):
     """By default with a band so narrow that a few beads already make several levels."""
-    with mock.patch.multiple(multiscale, band_for=lambda longest: band, TRANS_BLOCKS=blocks):
-        return multiscale.multiscale(contacts)
+    return multiscale.multiscale(contacts, band, blocks)
 
 
 def _thirds(start, stop):
@@ -106,22 +108,34 @@ class Twin:
         separation, stratum = model.separation[pairs], model.stratum[pairs]
         gain = weights.cis_gain * np.maximum(separation, 1.0) ** -weights.tilt
         exposure = model.exposure[pairs] * np.where(stratum == TRANS, 1.0, gain)
-        seen = (exposure > 0) & ~(np.isin(pairs, model.held_out) & weights.hold_out)
+        seen = (exposure > 0) & ~(
+            np.isin(model.observation[pairs], model.held_out) & weights.hold_out
+        )
         self.exposure = np.where(seen, exposure, 1)
         self.count = model.count[pairs].astype(float) * seen
         self.dispersion, self.seen = np.array(weights.dispersion)[stratum], seen
         self.trans = stratum == TRANS
+        # Copies of one chromosome each answer for a part of a count; those of two share its mean.
+        self.part = 1 / np.bincount(model.observation)[model.observation[pairs]]
+        group = np.where(self.trans & seen, model.observation[pairs], pairs)
+        members = sparse.eye_array(len(model.first), format="csr")[group]
+        self.pool = members @ members.T if model.repeats.size else None
         self.core2 = model.core2[model.level[pairs]]
         self.range2 = _EXCLUSION2 * model.typical2[model.level[pairs]]
         self.spring = model.spring[pairs].astype(float)
         self.repulsion = np.where(separation == 1, 0, _REPULSION)
 
-    def mean_counts(self, d2):
+    def own_means(self, d2):
         return self.exposure * (d2 + self.core2) ** (-self.model.alpha / 2)
+
+    def mean_counts(self, d2):
+        if self.pool is None:
+            return self.own_means(d2)
+        return self.own_means(d2) @ self.pool / self.pool.sum(axis=0)
 
     def misfit(self, mean):
         c, k = self.count, self.dispersion
-        return (c * np.log1p(k / mean) + k * np.log1p(mean / k)) * self.seen
+        return (c * np.log1p(k / mean) + k * np.log1p(mean / k)) * self.seen * self.part
 
     def terms(self, x):
         """Per draw, the cost of the counts, the bonds, exclusion and the nucleus."""
@@ -143,6 +157,7 @@ class Twin:
         d2 = np.einsum("...a,...a->...", apart, apart)
         mean, k = self.mean_counts(d2), self.dispersion
         by_log_mean = k * (mean - self.count) / (mean + k) * self.seen
+        by_log_mean *= self.part * self.own_means(d2) / mean
         slope = self.spring / 2 - by_log_mean * self.model.alpha / 2 / (d2 + self.core2)
         slope -= 2 * self.repulsion * np.maximum(1 - d2 / self.range2, 0) / self.range2
         beyond = np.maximum(np.einsum("...a,...a->...", blocks, blocks) - 1, 0)[..., None]

@@ -1,0 +1,67 @@
+"""From the observations of an unphased map to those of each copy of its chromosomes."""
+
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+
+from gwchrom.hierarchy.multiscale import Multiscale, Pairs
+from gwchrom.model.decay import Decay
+
+
+def exposed(data: Multiscale) -> Multiscale:
+    """Scale the exposures, so that a mean count is exposure x the contact of one pair of copies.
+
+    Within a chromosome, that allows for the contacts between its copies. They are taken to be as
+    common as those between chromosomes, but no commoner than those within a copy.
+    """
+    copies = _block_copies(data)
+    if copies.max() == 1:
+        return data
+    trans = _scaled(data.trans, copies[data.trans.first] * copies[data.trans.second])
+    background = trans.count.sum(dtype=float) / (trans.exposure.sum(dtype=float) or np.inf)
+    chains = tuple(replace(c, pairs=_scaled(c.pairs, c.span.copies)) for c in data.chains)
+    decay = Decay.measure(replace(data, chains=chains))
+    usual = np.average([c.span.copies for c in chains], weights=[c.bias.sum() for c in chains])
+
+    def with_homologs(pairs: Pairs, homologs: int) -> Pairs:
+        own = np.maximum(decay.contact(pairs.separation) - (usual - 1) * background, background)
+        return _scaled(pairs, 1 + homologs * background / own)
+
+    chains = tuple(replace(c, pairs=with_homologs(c.pairs, c.span.copies - 1)) for c in chains)
+    return replace(data, chains=chains, trans=trans)
+
+
+def between(data: Multiscale) -> Pairs:
+    """Every pair of blocks of two copies, numbered through all copies. First copies lead.
+
+    The pairs of homologs come last. They are unmeasured, but exclude one another.
+    """
+    copies, blocks, trans = _block_copies(data), _blocks(data), data.trans
+    kind = np.repeat(np.arange(len(blocks)), blocks)
+    extra = (copies[np.cumsum(blocks) - 1] - 1) * blocks
+    original = np.arange(len(kind)) + (np.cumsum(extra) - extra)[kind]
+    first, second = np.nonzero(kind[:, None] == kind)
+    nothing = np.zeros(len(first), np.float32)
+    level = np.full(len(first), data.block_level, np.int8)
+    homologs = Pairs(first, second, level, nothing.astype(np.int32), nothing, nothing)
+    parts = []
+    for pairs, (one, other) in product((trans, homologs), product(range(copies.max()), repeat=2)):
+        exist = (one < copies[pairs.first]) & (other < copies[pairs.second])
+        exist &= pairs is trans or one < other
+        first, second, *columns = (column[exist] for column in vars(pairs).values())
+        first = original[first] + one * blocks[kind[first]]
+        parts.append((first, original[second] + other * blocks[kind[second]], *columns))
+    return Pairs(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _blocks(data: Multiscale) -> np.ndarray:
+    return np.array([len(chain.pyramid.nodes(data.block_level)) for chain in data.chains])
+
+
+def _block_copies(data: Multiscale) -> np.ndarray:
+    return np.repeat([chain.span.copies for chain in data.chains], _blocks(data))
+
+
+def _scaled(pairs: Pairs, factor: np.ndarray | int) -> Pairs:
+    return replace(pairs, exposure=(pairs.exposure * factor).astype(np.float32))
