@@ -14,6 +14,7 @@ _HOMES = {
     "reporting": ("report",),
     "simulation": ("simulate",),
     "store": ("open_ensemble", "status"),
+    "validation": ("validate",),
 }
 _HOME_OF = {name: module for module, names in _HOMES.items() for name in names}
 _MODULES = ("analysis", "reporting")

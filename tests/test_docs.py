@@ -37,7 +37,23 @@ def inputs(tmp_path_factory):
     gwchrom.simulate(folder / "map.cool", chromosomes=lengths, resolution=1_000_000)
     gwchrom.sample(folder / "map.cool", folder / "run.zarr", draws=50, tune=5, progress=False)
     (folder / "signal.bedGraph").write_text("chr14\t0\t30000000\t1.5\n")
+    write_measurements(folder)
     return folder
+
+
+def write_measurements(folder):
+    starts = range(2_000_000, 20_000_000, 3_000_000)
+    loci = {start: f"chr7\t{start}\t{start + 100_000}" for start in starts}
+    pairs = [(a, b) for a in starts for b in starts if a < b]
+    files = {
+        "loci.bed": loci.values(),
+        "medians.tsv": (" ".join(str(abs(a - b) ** 0.4) for a in starts) for b in starts),
+        "fish.tsv": (f"{loci[a]}\t{loci[b]}\t{(b - a) ** 0.4}" for a, b in pairs),
+        "gpseq.bedGraph": (f"{locus}\t{start}" for start, locus in loci.items()),
+    }
+    for name, lines in files.items():
+        (folder / name).write_text("\n".join(lines))
+    gwchrom.export(folder / "run.zarr", folder / "traces.csv", region="chr7", assembly="hg38")
 
 
 @pytest.fixture

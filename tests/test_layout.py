@@ -20,7 +20,7 @@ ROWS = [
     {"scheduling"},
     {"presets"},
     {"analysis"},
-    {"reporting", "exporting"},
+    {"reporting", "exporting", "validation"},
     {"cluster"},
     {"api"},
     {"__init__"},

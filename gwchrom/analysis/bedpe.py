@@ -12,7 +12,7 @@ from gwchrom.errors import InputError
 
 COLUMNS = ["chrom1", "start1", "end1", "chrom2", "start2", "end2", "name"]
 # R writes round positions exactly, as 1e+05. A spreadsheet's 1.2E+07 has lost digits.
-_POSITION = re.compile(r"\d{1,3}(,\d{3})+|\d{1,15}(\.00?)?|\d(\.\d+)?e\+(0\d|1[0-4])")
+POSITION = re.compile(r"\d{1,3}(,\d{3})+|\d{1,15}(\.00?)?|\d(\.\d+)?e\+(0\d|1[0-4])")
 
 
 def read_bedpe(path: str | os.PathLike[str]) -> pd.DataFrame:
@@ -51,7 +51,7 @@ def _pair(fields: list[str]) -> list | None:
         return None
     row: list = []
     for chrom, *positions in (fields[:3], fields[3:6]):
-        if not chrom or not all(map(_POSITION.fullmatch, positions)):
+        if not chrom or not all(map(POSITION.fullmatch, positions)):
             return None
         start, end = (int(float(text.replace(",", ""))) for text in positions)
         if end < start:

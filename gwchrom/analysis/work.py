@@ -10,12 +10,11 @@ import numpy as np
 from scipy import sparse
 
 from gwchrom.analysis.ensemble import Ensemble
-from gwchrom.executor import Executor, Future, SerialExecutor
+from gwchrom.executor import Executor, Future, SerialExecutor, runs_serially
 from gwchrom.store import SEGMENT_DRAWS, Store, check_visible
 
 TASK_VALUES = 4_000_000  # numbers that one task summarises
 READ_SECONDS = 3e-8  # rough cost of reading one bead of one structure, and some arithmetic on it
-_WORTH_A_CLUSTER = 4.0  # seconds of work
 
 
 class Where(TypedDict, total=False):
@@ -32,8 +31,7 @@ def workers(where: Where, seconds: float, *ensembles: Ensemble) -> Iterator[Exec
     """The cluster that the user named; else local cores, if this much work would repay them."""
     if unknown := where.keys() - Where.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-    named = any(value is not None for name, value in where.items() if name != "nproc")
-    if not named and (where.get("nproc") == 1 or seconds < _WORTH_A_CLUSTER):
+    if runs_serially(where, seconds):
         yield SerialExecutor()
         return
     from gwchrom.cluster import connect  # importing Dask takes longer than most analyses

@@ -21,6 +21,7 @@ from gwchrom.cli import (
     sample,
     simulate,
     status,
+    validate,
 )
 from gwchrom.cli._options import logging_options
 from gwchrom.cli._session import Session
@@ -56,6 +57,7 @@ for _command in (
     domains.domains,
     analyse.analyse,
     compare.compare,
+    validate.validate,
     inspect.inspect,
     simulate.simulate,
     demo.demo,

@@ -15,11 +15,16 @@ _FIELDS = (
     rf'^"?(?P<chrom>[^\s",;]+)"? *?(?P<gap>[\t,; ]) *"?(?P<start>{_NUMBER})"? *?(?P=gap) *'
     rf'"?(?P<end>{_NUMBER})"? *?(?:$|(?P=gap) *"?(?P<name>[^\t",;]*))'
 )
-_SKIPPED = r'"?(?:#|track\b|browser\b)|[\s,;"]*$'
+SKIPPED = r'"?(?:#|track\b|browser\b)|[\s,;"]*$'
 
 
 def read_lines(path: str | os.PathLike[str], kind: str) -> pd.Series:
     """The lines of a BED-like file that may hold data, stripped, by their number from 0."""
+    text = every_line(path, kind).str.strip()
+    return text[~text.str.match(SKIPPED)]
+
+
+def every_line(path: str | os.PathLike[str], kind: str) -> pd.Series:
     not_text = InputError(f"{path} is not UTF-8 text. Save it as a UTF-8 {kind} file.")
     try:
         # Whole lines, because `track` and header lines have their own numbers of fields.
@@ -32,14 +37,14 @@ def read_lines(path: str | os.PathLike[str], kind: str) -> pd.Series:
             skip_blank_lines=False,
             quoting=csv.QUOTE_NONE,
             encoding="utf-8-sig",
-        )["text"].str.strip()
+        )["text"]
     except OSError as error:
         raise InputError(f"{path} cannot be read ({error.strerror}). Give a {kind} file.") from None
     except (ValueError, EOFError):
         raise not_text from None
     if not isinstance(text.index, pd.RangeIndex):  # NUL bytes split the lines, as in UTF-16
         raise not_text
-    return text[~text.str.match(_SKIPPED)]
+    return text
 
 
 def read_bed(path: str | Path) -> pd.DataFrame:

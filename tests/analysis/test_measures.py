@@ -263,7 +263,7 @@ def test_a_cluster_starts_only_for_large_jobs_and_changes_nothing(store, monkeyp
     jobs = [analysis.radial_position, analysis.density_tracks, analysis.distance_map]
     serial = [job(run) for job in jobs]
     assert not started
-    monkeypatch.setattr(work, "_WORTH_A_CLUSTER", 0)
+    monkeypatch.setattr("gwchrom.executor._WORTH_A_CLUSTER", 0)
     monkeypatch.setattr(work, "TASK_VALUES", 2000)
     for job, expected in zip(jobs, serial, strict=True):
         xr.testing.assert_allclose(job(run), expected)
