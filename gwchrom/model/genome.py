@@ -1,6 +1,5 @@
 """The model of one map: its observations, priors and units, as plain arrays."""
 
-import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -14,8 +13,7 @@ from gwchrom.hierarchy.tree import Node
 from gwchrom.model import copies
 from gwchrom.model.decay import Decay
 from gwchrom.model.layout import Layout
-
-logger = logging.getLogger("gwchrom")
+from gwchrom.model.scale import measure_scale
 
 # Pairs share a likelihood weight within each of these strata.
 STRATA = ("adjacent", "near", "far", "trans")
@@ -26,10 +24,6 @@ _STRATUM_STARTS = (4, 16)  # in beads
 _BEAD_CORE2, _BLOCK_CORE2 = 0.1, 0.2  # squared
 _BOND = 4.0  # loose, since bonds that are all alike would blur what the counts say
 
-_SPHERE_SQUARE = 1.2  # the mean squared distance between two points of a unit ball
-_PRIOR_COUNT = 5.0  # keeps the distances that sparse counts imply near their mean
-_TERRITORY_ROOM = 3.0  # without trans counts, the envelope is this many territory radii away
-_SPARSEST_NUCLEUS = 0.001  # bp per nm³; a haploid human genome within 5 µm has 0.006
 _HELD_OUT_SHARE, _HELD_OUT_MOST = 0.1, 20_000  # of each stratum
 
 
@@ -152,29 +146,11 @@ def build_model(
     chains = [data.chains[kind] for kind in kinds]
     layout = Layout(tuple(chain.pyramid for chain in chains), data.block_level)
     decay = Decay.measure(data)
-    radius = nuclear_radius or (3 * contacts.genome_length / (4 * np.pi * density)) ** (1 / 3)
-    if contacts.has_trans:
-        # Loci of different chromosomes are about as far apart as two points of the nucleus.
-        count, exposure = data.trans.count.astype(float), data.trans.exposure.astype(float)
-        outer_contact, outer_radius = count.sum() / exposure.sum(), radius
-        rarity = (exposure * outer_contact + _PRIOR_COUNT) / (count + _PRIOR_COUNT)
-        spread = np.mean(rarity[exposure > 0] ** (2 / alpha))
-    else:
-        # Loci a third of a chromosome apart are like two points of its territory.
-        longest = max(data.chains, key=lambda chain: chain.length.sum())
-        outer_contact = decay.contact(max(longest.pyramid.beads / 3, 1))
-        outer_radius = radius * (longest.length.sum() / contacts.genome_length) ** (1 / 3)
-        spread = 1.0
-        if nuclear_radius is None:
-            radius = max(radius, _TERRITORY_ROOM * outer_radius)
-        elif contacts.genome_length < _SPARSEST_NUCLEUS * 4 / 3 * np.pi * radius**3:
-            logger.warning(
-                "With --nuclear-radius, the file's %s bp fill the whole nucleus. If they are only "
-                "part of a genome, every length will be too large: give --density instead.",
-                f"{contacts.genome_length:,}",
-            )
-    outer_square = _SPHERE_SQUARE * (outer_radius / radius) ** 2 / spread
-    unit_contact = outer_contact * outer_square ** (alpha / 2)
+    scale = measure_scale(
+        contacts, data, decay, alpha=alpha, density=density, nuclear_radius=nuclear_radius
+    )
+    outer_contact = scale.outer_contact
+    unit_contact = outer_contact * scale.outer_square ** (alpha / 2)
 
     def typical2(separation: np.ndarray) -> np.ndarray:
         contact = np.maximum(decay.contact(separation), outer_contact)
@@ -200,7 +176,7 @@ def build_model(
         beads=np.array([pyramid.beads for pyramid in layout.pyramids]),
         block_level=data.block_level,
         alpha=float(alpha),
-        radius_nm=float(radius),
+        radius_nm=scale.radius_nm,
         typical2=typical2(2.0**levels),
         core2=typical2(2.0**levels) * np.where(levels, _BLOCK_CORE2, _BEAD_CORE2),
         adjacent_excess=decay.adjacent_excess,
