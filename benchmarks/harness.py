@@ -33,11 +33,11 @@ class Cost:
         }
 
 
-def timed(*arguments):
-    """Run Python with these arguments."""
+def timed(*arguments, python=sys.executable, **options):
+    """Run Python with these arguments, and these options of `subprocess.Popen`."""
     started = time.monotonic()
-    command = [sys.executable, *map(str, arguments)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+    command = [python, *map(str, arguments)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **options) as process:
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
     cpu, wall = usage.ru_utime + usage.ru_stime, time.monotonic() - started
@@ -60,6 +60,17 @@ def yardstick():
     seconds = float(timed(SHARED / "yardstick.py").output)
     show("yardstick", {"cpu_s": seconds})
     return seconds
+
+
+def peer_python(folder, name, *requirements):
+    """The interpreter of a peer's own environment, which uv makes in this folder."""
+    home = folder / "peers" / name
+    python = home / "bin/python"
+    install = ["uv", "pip", "install", "--quiet", "--compile-bytecode"]  # or a first run would pay
+    if not python.exists():
+        subprocess.run(["uv", "venv", "--quiet", "--python", sys.executable, home], check=True)
+    subprocess.run([*install, "-p", python, *requirements], check=True)
+    return python
 
 
 def score(run, *options):

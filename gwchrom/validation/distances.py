@@ -46,7 +46,7 @@ def modelled_pairs(
 
     counts, beads = ensemble.copies.pairs(*ends)
     rows = np.tile(np.arange(beads.shape[1]), 2)
-    signs = np.repeat(np.float32([1, -1]), beads.shape[1])
+    signs = np.repeat(np.array([1, -1], np.float32), beads.shape[1])
     vectors = sparse.csr_array((signs, (rows, beads.ravel())), (rows[-1] + 1, len(ensemble.beads)))
     draws = ensemble.thinned(None)
     structures = ensemble.count(draws)
