@@ -31,20 +31,22 @@ from gwchrom._simd import (
     zip_low,
 )
 
-# The rows of `Terms.lanes`. With q = RATIO (d² + core²)^(alpha / 2), which is k / mean, a negative
-# binomial count c of dispersion k costs (c + k) log(1 + q) - k log q. The first two rows hold
-# alpha c and alpha k, or 0 without a count. Overlap costs REPULSION (range² - d²)² / 4.
-COUNT, DISPERSION, RATIO, REPULSION = range(4)
+# The rows of `Terms.lanes`: alpha c, alpha E, E / k and the strength of exclusion, for a negative
+# binomial count c of dispersion k and mean E (d² + core²)^(-alpha / 2). With q = k / mean, it costs
+# (c + k) log(1 + q) - k log q. Overlap costs REPULSION (range² - d²)² / 4.
+COUNT, EXPOSURE, RATIO, REPULSION = range(4)
 LANE_ROWS = 4
-# The columns of `Terms.fans`: its first nodes, its range of slots, and whether its counts are each
-# explained by a sum over several pairs.
-FIRST, START, STOP, SUMMED = range(4)
+NO_RATIO = 1e-18  # of a lane without a count, whose first two rows are 0
+# The columns of `Terms.fans`: its first nodes, its range of slots, and the role of its pairs.
+FIRST, START, STOP, ROLE = range(4)
+# A pair explains its count ALONE, or adds to a sum of mean counts. One pair of each sum PAYS the
+# count's cost. Of the others, some JOIN in feeling its force, and the rest are STILL in this piece.
+ALONE, PAYS, JOINS, STILL = range(4)
 # The columns of `Terms.slots`: its second nodes, their place in the gradient, and that of its sums.
 SECOND, PUSHED, SUM = range(3)
 WALL = 20.0  # the nucleus costs WALL (r² - 1)² beyond its radius, which is the unit of length
 _RUN = 16  # slots whose energies are summed in float32
-_SPARE = _RUN * 2 * LANES  # the start of `Terms.scratch`, where a run waits for its logarithms
-_TINY = 1e-18
+_SPARE = 2 * _RUN * LANES  # the start of `Terms.scratch`, where a run waits for its logarithms
 
 
 class Terms(NamedTuple):
@@ -62,14 +64,15 @@ class Terms(NamedTuple):
     bonds: np.ndarray  # (bond, 2): where its LANES first and second nodes start
     springs: np.ndarray  # (bond, LANES)
     confined: np.ndarray  # the nodes that feel the nucleus
-    scratch: np.ndarray  # ends with the summed mean counts
+    scratch: np.ndarray  # ends with the sums of mean / k
+    felt: int  # the merges after this many make centroids that no term uses
     alpha: float
 
 
 class Pieces(NamedTuple):
     """Several potentials, each on its own compact nodes, joined end to end."""
 
-    bounds: np.ndarray  # (piece + 1, 7): the starts of its arrays below, and of its sums
+    bounds: np.ndarray  # (piece + 1, 8): running totals of the sizes that `pieces.pack` lists
     nodes: np.ndarray  # per compact node, its column in the array of positions
     share: np.ndarray
     lean: np.ndarray  # see `samplers._hmc.Metric`
@@ -105,6 +108,7 @@ def unpack(pieces: Pieces, piece: int, positions: np.ndarray) -> tuple[Terms, np
         pieces.springs[low[4] : high[4]],
         pieces.confined[low[5] : high[5]],
         np.empty(_SPARE + high[6] - low[6], np.float32),
+        high[7] - low[7],
         pieces.alpha,
     )
     return terms, xyz
@@ -136,45 +140,48 @@ def _row(lanes: np.ndarray, slot: int, row: int) -> Any:
 
 
 @inlined
-def _rarity(ratio: Any, square: Any, alpha: float, rough: bool) -> Any:
-    """ratio x square^(alpha / 2)."""
+def _rarity(square: Any, alpha: float) -> Any:
+    """square^(alpha / 2): how much rarer contacts are than at unit distance."""
     if alpha == 2:
-        return ratio * square
+        return square
     if alpha == 3:
-        scaled = ratio * square
-        return scaled * square * rough_rsqrt(square) if rough else scaled * sqrt(square)
-    return ratio * exp(log(square) * (0.5 * alpha))
+        return square * sqrt(square)
+    return exp(log(square) * (0.5 * alpha))
 
 
 @inlined
-def _inverse(x: Any, rough: bool) -> Any:
-    return rough_reciprocal(x) if rough else 1 / x
+def _factors(square: Any, alpha: float) -> tuple[Any, Any]:
+    """Roughly square / rarity and 1 / square, whose product is the contact."""
+    if alpha == 3:
+        root = rough_rsqrt(square)
+        return root, root * root
+    return square * rough_reciprocal(_rarity(square, alpha)), rough_reciprocal(square)
 
 
 @inlined
-def _sum_means(terms: Terms, xyz: np.ndarray, rough: bool) -> None:
-    """Add up the mean counts of the pairs that explain one count together."""
+def _sum_means(terms: Terms, xyz: np.ndarray, alpha: float, rough: bool) -> None:
+    """Add up mean / k over the pairs that explain one count together."""
     fans, slots, lanes, sums = terms.fans, terms.slots, terms.lanes, terms.scratch
     if len(sums) == _SPARE:
         return
     for at in range(_SPARE, len(sums), LANES):
-        store(sums, at, splat(_TINY))
+        store(sums, at, splat(NO_RATIO))
     for fan in range(len(fans)):
-        if fans[fan, SUMMED]:
+        if fans[fan, ROLE] != ALONE:
             first, core2 = _points(xyz, fans[fan, FIRST]), splat(terms.lengths[fan, 0])
             for slot in range(fans[fan, START], fans[fan, STOP]):
                 square = _apart(first, _points(xyz, slots[slot, SECOND]), core2)[3]
-                q = _rarity(_row(lanes, slot, RATIO), square, terms.alpha, rough)
-                mean = _row(lanes, slot, DISPERSION) * _inverse(q, rough)
-                add_to(sums, _SPARE + slots[slot, SUM], mean)
+                if rough:
+                    fall, inverse = _factors(square, alpha)
+                    part = _row(lanes, slot, RATIO) * fall * inverse
+                else:
+                    part = _row(lanes, slot, RATIO) / _rarity(square, alpha)
+                add_to(sums, _SPARE + slots[slot, SUM], part)
 
 
 @inlined
-def _pooled(terms: Terms, slot: int, q: Any, rough: bool) -> tuple[Any, Any]:
-    """The q of the sums that a slot's pairs belong to, and their shares of them."""
-    summed = load(terms.scratch, _SPARE + terms.slots[slot, SUM])
-    pooled = (_row(terms.lanes, slot, DISPERSION) + _TINY) * _inverse(summed, rough)
-    return pooled, pooled * _inverse(q, rough)
+def _sum_of(terms: Terms, slot: int) -> Any:
+    return load(terms.scratch, _SPARE + terms.slots[slot, SUM])
 
 
 @inlined
@@ -186,12 +193,13 @@ def _fan_forces(
     core2, reach2 = splat(terms.lengths[fan, 0]), splat(terms.lengths[fan, 1])
     for slot in range(fans[fan, START], fans[fan, STOP]):
         dx, dy, dz, square = _apart(first, _points(xyz, slots[slot, SECOND]), core2)
-        q, share = _rarity(_row(lanes, slot, RATIO), square, alpha, True), splat(1)
-        if summed:
-            q, share = _pooled(terms, slot, q, True)
-        misfit = (_row(lanes, slot, COUNT) * q - _row(lanes, slot, DISPERSION)) * share
+        (fall, inverse), ratio, share = _factors(square, alpha), _row(lanes, slot, RATIO), splat(1)
+        if summed:  # its share of the force that it would feel if the whole mean were its own
+            whole = _sum_of(terms, slot) * square * rough_reciprocal(ratio)
+            fall, share = whole, fall * rough_reciprocal(whole)
+        misfit = _row(lanes, slot, COUNT) - _row(lanes, slot, EXPOSURE) * fall * inverse
         repulsion = _row(lanes, slot, REPULSION) * maximum(reach2 - square, 0)
-        pull = misfit * rough_reciprocal(square * q + square) - repulsion
+        pull = misfit * share * rough_reciprocal(ratio * fall + square) - repulsion
         fx, fy, fz = fx + pull * dx, fy + pull * dy, fz + pull * dz
         _push(grad, slots[slot, PUSHED], pull, dx, dy, dz)
     _push(grad, fans[fan, FIRST], splat(-1), fx, fy, fz)
@@ -200,29 +208,27 @@ def _fan_forces(
 @inlined
 def _fan_energy(terms: Terms, fan: int, xyz: np.ndarray) -> float:
     fans, slots, lanes, waiting = terms.fans, terms.slots, terms.lanes, terms.scratch
-    first, cost = _points(xyz, fans[fan, FIRST]), 0.0
+    first, role, cost = _points(xyz, fans[fan, FIRST]), fans[fan, ROLE], 0.0
     core2, reach2 = splat(terms.lengths[fan, 0]), splat(terms.lengths[fan, 1])
     for start in range(fans[fan, START], fans[fan, STOP], _RUN):
-        run, overlaps, misfits = (
-            range(start, min(start + _RUN, fans[fan, STOP])),
-            splat(0),
-            splat(0),
-        )
-        for slot in run:
+        stop, overlaps, misfits = min(start + _RUN, fans[fan, STOP]), splat(0), splat(0)
+        for slot in range(start, stop):
             square = _apart(first, _points(xyz, slots[slot, SECOND]), core2)[3]
-            q, share = _rarity(_row(lanes, slot, RATIO), square, terms.alpha, False), splat(1)
-            if fans[fan, SUMMED]:  # each pair pays its share, and the shares add up to one
-                q, share = _pooled(terms, slot, q, False)
-            store(waiting, 2 * (slot - start) * LANES, q)
-            store(waiting, (2 * (slot - start) + 1) * LANES, share)
             overlap = maximum(reach2 - square, 0)
             overlaps += _row(lanes, slot, REPULSION) * overlap * overlap
+            if role != JOINS:
+                scale, at = 1 / _row(lanes, slot, RATIO), 2 * (slot - start) * LANES
+                if role == ALONE:
+                    store(waiting, at, _rarity(square, terms.alpha) * scale)
+                else:
+                    store(waiting, at, 1 / _sum_of(terms, slot))
+                store(waiting, at + LANES, _row(lanes, slot, EXPOSURE) * scale)
         # In a loop of their own, since the processor cannot look past so long a chain of steps.
-        for slot in run:
-            q, k = load(waiting, 2 * (slot - start) * LANES), _row(lanes, slot, DISPERSION)
-            misfit = (_row(lanes, slot, COUNT) + k) * log1p(q) - k * log(q)
-            misfits += misfit * load(waiting, (2 * (slot - start) + 1) * LANES)
-        cost += total(misfits) / terms.alpha + total(overlaps) / 4
+        for slot in range(start, start if role == JOINS else stop):
+            at = 2 * (slot - start) * LANES
+            q, k = load(waiting, at), load(waiting, at + LANES)
+            misfits += (_row(lanes, slot, COUNT) + k) * log1p(q) - k * log(q)
+        cost += total(misfits * (1 / terms.alpha) + overlaps * 0.25)
     return cost
 
 
@@ -247,10 +253,11 @@ def update_centroids(merges: np.ndarray, share: np.ndarray, xyz: np.ndarray) -> 
 def potential(terms: Terms, xyz: np.ndarray) -> float:
     """Refresh the centroids, and return the energy."""
     update_centroids(terms.merges, terms.share, xyz)
-    _sum_means(terms, xyz, False)
+    _sum_means(terms, xyz, terms.alpha, False)
     bonds, cost = terms.bonds, 0.0
     for fan in range(len(terms.fans)):
-        cost += _fan_energy(terms, fan, xyz)
+        if terms.fans[fan, ROLE] != STILL:
+            cost += _fan_energy(terms, fan, xyz)
     for bond in range(len(bonds)):
         d2 = _apart(_points(xyz, bonds[bond, 0]), _points(xyz, bonds[bond, 1]), splat(0))[3]
         cost += total(load(terms.springs, bond * LANES) * d2) / 2
@@ -262,9 +269,9 @@ def potential(terms: Terms, xyz: np.ndarray) -> float:
 @borrowing
 def gradient(terms: Terms, xyz: np.ndarray, grad: np.ndarray) -> None:
     """Refresh the centroids, and leave the gradient at the beads in the first rows of `grad`."""
-    merges, share, bonds, n = terms.merges, terms.share, terms.bonds, xyz.shape[1]
+    merges, share, bonds, n = terms.merges[: terms.felt], terms.share, terms.bonds, xyz.shape[1]
     update_centroids(merges, share, xyz)
-    _sum_means(terms, xyz, True)
+    _sum_means(terms, xyz, terms.alpha, True)
     for at in range(0, 6 * n, LANES):
         store(grad, at, splat(0))
     for bond in range(len(bonds)):
@@ -273,10 +280,13 @@ def gradient(terms: Terms, xyz: np.ndarray, grad: np.ndarray) -> None:
         _push(grad, one, 0 - spring, dx, dy, dz)
         _push(grad, 3 * n + other, spring, dx, dy, dz)
     for fan in range(len(terms.fans)):
+        role = terms.fans[fan, ROLE]
+        if role == STILL:
+            continue
         # Constants let the compiler make loops without branches for the usual exponent.
         if terms.alpha != 3:
-            _fan_forces(terms, fan, xyz, grad, terms.alpha, terms.fans[fan, SUMMED] > 0)
-        elif terms.fans[fan, SUMMED]:
+            _fan_forces(terms, fan, xyz, grad, terms.alpha, role != ALONE)
+        elif role != ALONE:
             _fan_forces(terms, fan, xyz, grad, 3.0, True)
         else:
             _fan_forces(terms, fan, xyz, grad, 3.0, False)

@@ -8,6 +8,8 @@ import numpy as np
 from gwchrom.hierarchy.multiscale import Multiscale, Pairs
 from gwchrom.model.decay import Decay
 
+_TRIALS = 10_000
+
 
 def exposed(data: Multiscale) -> Multiscale:
     """Scale the exposures, so that a mean count is exposure x the contact of one pair of copies.
@@ -53,6 +55,31 @@ def between(data: Multiscale) -> Pairs:
         first = original[first] + one * blocks[kind[first]]
         parts.append((first, original[second] + other * blocks[kind[second]], *columns))
     return Pairs(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def nearness(data: Multiscale, alpha: float) -> float:
+    """How much nearer two chromosomes seem for having copies, as a ratio of squared distances.
+
+    The nearest pair of copies makes most of their contacts. Without allowing for that, the counts
+    would push homologs to opposite sides of the nucleus. This averages over points of a ball.
+    """
+    copies = _block_copies(data)
+    if copies.max() == 1 or not data.trans.exposure.any():
+        return 1.0
+    rng = np.random.default_rng(0)
+    points = rng.normal(size=(2, copies.max(), _TRIALS, 3))
+    points *= (
+        rng.random((*points.shape[:3], 1)) ** (1 / 3) / np.linalg.norm(points, axis=3)[..., None]
+    )
+    square = ((points[0, :, None] - points[1]) ** 2).sum(axis=3)
+    numbers = np.arange(1, copies.max() + 1)
+    contact = (square ** (-alpha / 2)).cumsum(axis=0).cumsum(axis=1) / np.outer(numbers, numbers)[
+        ..., None
+    ]
+    seeming = (contact ** (-2 / alpha)).mean(axis=2)
+    return float(
+        seeming[copies[data.trans.first] - 1, copies[data.trans.second] - 1].mean() / square.mean()
+    )
 
 
 def _blocks(data: Multiscale) -> np.ndarray:

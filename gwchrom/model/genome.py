@@ -150,7 +150,8 @@ def build_model(
         contacts, data, decay, alpha=alpha, density=density, nuclear_radius=nuclear_radius
     )
     outer_contact = scale.outer_contact
-    unit_contact = outer_contact * scale.outer_square ** (alpha / 2)
+    outer_square = scale.outer_square * copies.nearness(data, alpha)
+    unit_contact = outer_contact * outer_square ** (alpha / 2)
 
     def typical2(separation: np.ndarray) -> np.ndarray:
         contact = np.maximum(decay.contact(separation), outer_contact)

@@ -37,17 +37,18 @@ class Piece(NamedTuple):
     springs: np.ndarray
     confined: np.ndarray
     sums: int  # how much room the summed mean counts need
+    felt: int
 
 
 def pack(model: Model, pieces: Sequence[Piece], origin: int = 0) -> Pieces:
     """Join pieces, for an array of positions that starts at the genome's node `origin`."""
     sizes = [
-        [*map(len, (p.nodes, p.merges, p.fans, p.slots, p.bonds, p.confined)), p.sums]
+        [*map(len, (p.nodes, p.merges, p.fans, p.slots, p.bonds, p.confined)), p.sums, p.felt]
         for p in pieces
     ]
-    nodes, *others = map(np.concatenate, zip(*(piece[:-1] for piece in pieces), strict=True))
+    nodes, *others = map(np.concatenate, zip(*(piece[:-2] for piece in pieces), strict=True))
     nodes = np.maximum(nodes - origin, 0).astype(np.uint32)
-    packed = Pieces(np.cumsum([[0] * 7, *sizes], axis=0), nodes, *others, model.alpha)
+    packed = Pieces._make([np.cumsum([[0] * 8, *sizes], axis=0), nodes, *others, model.alpha])
     return packed._replace(lanes=_aligned(packed.lanes))
 
 
@@ -166,7 +167,7 @@ def _piece(
     movable = merged[nodes]
     for _, start, stop in moving:
         movable |= (nodes >= start) & (nodes < stop)
-    fans, lengths, slots, lanes, sums = _fans(model, weights, pairs, place, len(nodes))
+    fans, lengths, slots, lanes, sums = _fans(model, weights, pairs, place, len(nodes), confined)
     bonds, springs = _bonds(model, pairs[model.spring[pairs] > 0], place)
     return Piece(
         nodes=nodes.astype(np.int32),
@@ -182,6 +183,7 @@ def _piece(
         springs=springs,
         confined=place[confined].astype(np.uint32),
         sums=sums,
+        felt=int(np.flatnonzero(seen[parents]).max(initial=-1) // LANES + 1),
     )
 
 
@@ -211,12 +213,17 @@ def _ends(
 
 
 def _fans(
-    model: Model, weights: Weights, pairs: np.ndarray, place: np.ndarray, size: int
+    model: Model,
+    weights: Weights,
+    pairs: np.ndarray,
+    place: np.ndarray,
+    size: int,
+    confined: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, int]:
     """Lay pairs along diagonals, so that a slot's lanes are adjacent nodes at both ends."""
     summed = (model.stratum[pairs] == TRANS) & (model.exposure[pairs] > 0) & model.copy.any()
     flipped = place[model.first[pairs]] > place[model.second[pairs]]
-    cell = np.zeros(len(pairs), np.int64)
+    cell, role = np.zeros((2, len(pairs)), np.int64)
     if summed.any():
         # The pairs of one count all run the way of the one that starts lowest, whose diagonal and
         # node name their sum.
@@ -227,20 +234,28 @@ def _fans(
         flipped[summed] = flipped[summed][lowest]
         diagonal, node = (_groups(column[lowest])[1] for column in (other - one, one))
         cell[summed] = LANES + diagonal * (node.max() + 1) + node
+        moves = np.isin(one, place[confined]) | np.isin(other, place[confined])
+        role[summed] = np.select(
+            [lowest == np.arange(len(one)), moves], [_kernels.PAYS, _kernels.JOINS], _kernels.STILL
+        )
     one, other = _ends(model, pairs, place, flipped)
     lane, offset, level = one % LANES, other - one, model.level[pairs]
     cell -= lane * summed
     # Diagonals a whole vector apart come one after another, since their stores do not overlap.
-    member, slot = _groups(one // LANES, level, summed * 1, offset % LANES, offset // LANES, cell)
-    first, offset, level, summed = (
-        column[member] for column in (one - lane, offset, level, summed)
+    fan = (one // LANES, level, role)
+    member, slot = _groups(*fan, offset % LANES, offset // LANES, cell)
+    starts = _groups(*(column[member] for column in fan))[0]
+    first, offset, level, heads = (
+        (one - lane)[member],
+        offset[member],
+        level[member],
+        member[starts],
     )
-    starts = _groups(first, level, summed * 1)[0]
-    fans = np.c_[first[starts], starts, np.r_[starts, len(member)][1:], summed[starts]]
+    fans = np.c_[first[starts], starts, np.r_[starts, len(member)][1:], role[heads]]
     slots = np.c_[first + offset, first + offset + 3 * size * (offset % 2), cell[member]]
     reach2 = model.core2 + _EXCLUSION2 * model.typical2
     lanes = np.zeros((len(member), _kernels.LANE_ROWS, LANES), np.float32)
-    lanes[:, _kernels.RATIO] = 1
+    lanes[:, _kernels.RATIO] = _kernels.NO_RATIO
     lanes[slot, :, lane] = _lanes(model, weights, pairs)
     return (
         fans.astype(np.uint32),
@@ -266,7 +281,7 @@ def _lanes(model: Model, weights: Weights, pairs: np.ndarray) -> np.ndarray:
     power = bound * model.alpha / np.where(stratum == TRANS, 1, ways)
     repulsion = 4 * _REPULSION / (_EXCLUSION2 * model.typical2) ** 2
     rows = np.empty((_kernels.LANE_ROWS, len(pairs)), np.float32)
-    rows[_kernels.COUNT], rows[_kernels.DISPERSION] = model.count[pairs] * power, dispersion * power
-    rows[_kernels.RATIO] = dispersion / np.where(bound, exposure, dispersion)
+    rows[_kernels.COUNT], rows[_kernels.EXPOSURE] = model.count[pairs] * power, exposure * power
+    rows[_kernels.RATIO] = np.where(bound, exposure / dispersion, _kernels.NO_RATIO)
     rows[_kernels.REPULSION] = repulsion[model.level[pairs]] * (model.separation[pairs] != 1)
     return rows.T

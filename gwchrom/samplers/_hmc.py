@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gwchrom._jit import inlined, kernel
+from gwchrom._jit import borrowing, inlined, kernel
 from gwchrom._simd import LANES, add_to, evens, load, odds, store, total, zip_high, zip_low
 from gwchrom.model._kernels import Terms, gradient, potential
 from gwchrom.samplers._metropolis import accept
@@ -20,27 +20,19 @@ class Metric(NamedTuple):
 
 
 @inlined
-def _drift(
-    merges: np.ndarray,
-    metric: Metric,
-    momentum: np.ndarray,
-    step: float,
-    velocity: np.ndarray,
-    xyz: np.ndarray,
-) -> None:
-    amplitude, lean, n = metric.amplitude, metric.lean, xyz.shape[1]
-    for row in (0, n, 2 * n):
-        for node in range(0, n, LANES):
-            store(velocity, row + node, load(momentum, row + node) * load(amplitude, node))
+def _drift(merges: np.ndarray, lean: np.ndarray, velocity: np.ndarray, xyz: np.ndarray) -> None:
+    """Spread the hats' velocities down to the beads, and move them."""
+    n = xyz.shape[1]
     for merge in range(len(merges) - 1, -1, -1):
         child, parent = merges[merge, 0], merges[merge, 1]
-        for row in (0, n, 2 * n):
+        for axis in range(3):
+            row = axis * n
             even = load(velocity, row + parent)
             odd = even + (load(velocity, row + parent + 1) - even) * load(lean, parent)
             add_to(velocity, row + child, zip_low(even, odd))
             add_to(velocity, row + child + LANES, zip_high(even, odd))
     for at in range(0, 3 * n, LANES):
-        add_to(xyz, at, load(velocity, at) * step)
+        add_to(xyz, at, load(velocity, at))
 
 
 @inlined
@@ -49,19 +41,28 @@ def _gather_forces(merges: np.ndarray, lean: np.ndarray, grad: np.ndarray) -> No
     n = grad.shape[1]
     for merge in range(len(merges)):
         child, parent = merges[merge, 0], merges[merge, 1]
-        for row in (0, n, 2 * n):
+        for axis in range(3):
+            row = axis * n
             low, high = load(grad, row + child), load(grad, row + child + LANES)
             before = evens(load(grad, row + child - 1), load(grad, row + child + LANES - 1))
             own = evens(low, high) + odds(low, high) * (1 - load(lean, parent))
             store(grad, row + parent, own + before * load(lean, parent - 1))
 
 
-@inlined
-def _kick(amplitude: np.ndarray, grad: np.ndarray, step: float, momentum: np.ndarray) -> None:
-    n = grad.shape[1]
-    for row in (0, n, 2 * n):
-        for node in range(0, n, LANES):
-            add_to(momentum, row + node, load(grad, row + node) * load(amplitude, node) * -step)
+@borrowing
+def _leap(terms: Terms, metric: Metric, work: np.ndarray, kick: float, drift: float) -> None:
+    """Kick the momenta, and then drift. `work` holds positions, momenta, velocities and forces."""
+    xyz, momentum, velocity, grad, n = work[:3], work[3:6], work[6:9], work[9:], work.shape[1]
+    gradient(terms, xyz, grad)
+    _gather_forces(terms.merges, metric.lean, grad)
+    for node in range(0, n, LANES):
+        amplitude = load(metric.amplitude, node)
+        for axis in range(3):
+            at = axis * n + node
+            push = load(momentum, at) - load(grad, at) * (amplitude * kick)
+            store(momentum, at, push)
+            store(velocity, at, push * (amplitude * drift))
+    _drift(terms.merges, metric.lean, velocity, xyz)
 
 
 @inlined
@@ -94,7 +95,7 @@ def trajectory(
     """
     n = xyz.shape[1]
     work = np.zeros((15, n), np.float32)
-    end, momentum, velocity, grad = work[:3], work[3:6], work[6:9], work[9:]
+    end, momentum, grad = work[:3], work[3:6], work[9:]
     for axis in range(3):
         for node in range(n):
             if metric.amplitude[node]:
@@ -102,15 +103,11 @@ def trajectory(
     copy(xyz, end)
     error = -_kinetic(momentum) - potential(terms, end)
     for index in range(steps + 1):
-        outermost = index == 0 or index == steps
-        gradient(terms, end, grad)
-        _gather_forces(terms.merges, metric.lean, grad)
-        _kick(metric.amplitude, grad, step / 2 if outermost else step, momentum)
+        kick = step / 2 if index == 0 or index == steps else step
+        _leap(terms, metric, work, kick, step if index < steps else 0.0)
         for node in range(0, len(force2), LANES):
             x, y, z = load(grad, node), load(grad, n + node), load(grad, 2 * n + node)
             add_to(force2, node, x * x + y * y + z * z)
-        if index < steps:
-            _drift(terms.merges, metric, momentum, step, velocity, end)
     error += _kinetic(momentum) + potential(terms, end)
     if accept(error, rng):
         copy(end, xyz)

@@ -4,7 +4,18 @@ import numpy as np
 
 from gwchrom._jit import kernel
 from gwchrom.model._kernels import Terms, potential
-from gwchrom.samplers._geometry import centre, move, reflection, rotation
+from gwchrom.samplers._geometry import (
+    centre,
+    cross,
+    move,
+    plus,
+    point,
+    random_vector,
+    reflection,
+    rotation,
+    scaled,
+    unit,
+)
 from gwchrom.samplers._hmc import copy
 from gwchrom.samplers._metropolis import accept
 
@@ -27,25 +38,21 @@ def turn_joint(
     With one hinge, given twice, this is a pivot about a random axis; with two, a crankshaft about
     the line through them. Each proposal is as likely as its inverse.
     """
-    origin = centre(xyz, hinge, hinge + 1)
+    origin = point(xyz, hinge)
     mirror = rng.random() < _MIRROR_SHARE
     if hinge == other_hinge:
-        x, y, z = rng.standard_normal(), rng.standard_normal(), rng.standard_normal()
+        axis = random_vector(rng)
     else:
-        tip = centre(xyz, other_hinge, other_hinge + 1)
-        x, y, z = tip[0] - origin[0], tip[1] - origin[1], tip[2] - origin[2]
+        axis = plus(point(xyz, other_hinge), origin, -1.0)
         if mirror:  # in the plane of the hinges and the centre, which the move leaves as it is
-            middle = centre(xyz, start, stop)
-            u, v, w = middle[0] - origin[0], middle[1] - origin[1], middle[2] - origin[2]
-            x, y, z = y * w - z * v, z * u - x * w, x * v - y * u
+            axis = cross(axis, plus(centre(xyz, start, stop), origin, -1.0))
     if mirror:
-        matrix = reflection(x, y, z)
+        matrix = reflection(axis)
     else:
         angle = _SMALLEST_TURN * (np.pi / _SMALLEST_TURN) ** rng.random()
-        scale = (angle if rng.random() < 0.5 else -angle) / np.sqrt(x * x + y * y + z * z)
-        matrix = rotation(x * scale, y * scale, z * scale)
+        matrix = rotation(scaled(unit(axis), angle if rng.random() < 0.5 else -angle))
     turned = xyz.copy()
-    move(xyz, turned, start, stop, matrix, origin, origin)
+    move(turned, start, stop, matrix, origin, origin)
     accepted = accept(potential(terms, turned) - potential(terms, xyz), rng)
     if accepted:
         copy(turned, xyz)

@@ -5,9 +5,27 @@
 
 import numpy as np
 
-from gwchrom._jit import kernel
+from gwchrom._jit import borrowing, kernel
+from gwchrom._simd import LANES, load, store
 from gwchrom.model._kernels import Pieces, energy, gradient, potential, unpack
-from gwchrom.samplers._geometry import centre, move, principal_axes, product, reflection, rotation
+from gwchrom.samplers._geometry import (
+    IDENTITY,
+    Vector,
+    best_fit,
+    centre,
+    cross,
+    dot,
+    move,
+    plus,
+    point,
+    principal_axis,
+    product,
+    random_vector,
+    reflection,
+    rotation,
+    scaled,
+)
+from gwchrom.samplers._hmc import copy
 from gwchrom.samplers._metropolis import accept, chance, jitter, tuned_step, tuned_stiffness
 from gwchrom.samplers._visits import (
     EXCHANGED,
@@ -35,16 +53,17 @@ def superpose(current: np.ndarray, proposed: np.ndarray, bodies: np.ndarray) -> 
     """
     for body in bodies:
         start, stop = body[BEADS], body[BEADS + 1]
-        left, right = principal_axes(current, proposed, start, stop)
+        fit = best_fit(current, proposed, start, stop)
         origin, target = centre(proposed, start, stop), centre(current, start, stop)
-        move(proposed, proposed, body[NODES], body[NODES + 1], product(left, right), origin, target)
+        move(proposed, body[NODES], body[NODES + 1], fit, origin, target)
 
 
-@kernel
-def _swap(one: np.ndarray, other: np.ndarray, body: np.ndarray) -> None:
-    for axis in range(3):
-        for node in range(body[NODES], body[NODES + 1]):
-            one[axis, node], other[axis, node] = other[axis, node], one[axis, node]
+@borrowing
+def _copy_body(source: np.ndarray, destination: np.ndarray, body: np.ndarray) -> None:
+    n = source.shape[1]
+    for row in range(0, 3 * n, n):
+        for node in range(body[NODES], body[NODES + 1], LANES):
+            store(destination, row + node, load(source, row + node))
 
 
 @kernel
@@ -53,16 +72,19 @@ def _offer(
     chrom: int,
     body: np.ndarray,
     positions: np.ndarray,
-    offered: np.ndarray,
+    trial: np.ndarray,
     before: float,
     rng: np.random.Generator,
 ) -> tuple[float, float]:
-    """Metropolis on the coupling terms alone. Returns their energy now, and the offer's chance."""
-    _swap(positions, offered, body)
-    after = energy(couplings, chrom, positions)
+    """Metropolis on the coupling terms alone. Returns their energy now, and the offer's chance.
+
+    `trial` differs from `positions` in this body before, and not at all after.
+    """
+    after = energy(couplings, chrom, trial)
     if accept(after - before, rng):
+        _copy_body(trial, positions, body)
         return after, chance(after - before)
-    _swap(positions, offered, body)
+    _copy_body(positions, trial, body)
     return before, chance(after - before)
 
 
@@ -79,38 +101,43 @@ def exchange_and_mirror(
     """Offer each chromosome its proposed shape, if any, and then its mirror image.
 
     A proposal comes from a kernel that is reversible under the chromosome's own terms, so those
-    cancel from the ratio. `proposed` is overwritten.
+    cancel from the ratio.
     """
+    trial = positions.copy()
     for chrom in range(len(bodies)):
         body, now = bodies[chrom], energy(couplings, chrom, positions)
         if has_proposal[chrom]:
-            now, odds = _offer(couplings, chrom, body, positions, proposed, now, rng)
+            _copy_body(proposed, trial, body)
+            now, odds = _offer(couplings, chrom, body, positions, trial, now, rng)
             tally[chrom, EXCHANGES] += 1
             tally[chrom, EXCHANGED] += odds
         start, stop = body[BEADS], body[BEADS + 1]
-        axes, _ = principal_axes(positions, positions, start, stop)
-        plane = 2 if rng.random() < _FLATTEST_SHARE else int(2 * rng.random())
-        mirror = reflection(axes[0, plane], axes[1, plane], axes[2, plane])
+        rank = 2 if rng.random() < _FLATTEST_SHARE else int(2 * rng.random())
+        mirror = reflection(principal_axis(positions, start, stop, rank))
         middle = centre(positions, start, stop)
-        move(positions, proposed, body[NODES], body[NODES + 1], mirror, middle, middle)
+        move(trial, body[NODES], body[NODES + 1], mirror, middle, middle)
         tally[chrom, MIRRORS] += 1
-        tally[chrom, MIRRORED] += _offer(couplings, chrom, body, positions, proposed, now, rng)[1]
+        tally[chrom, MIRRORED] += _offer(couplings, chrom, body, positions, trial, now, rng)[1]
+
+
+@borrowing
+def _wrench(
+    xyz: np.ndarray, grad: np.ndarray, start: int, stop: int, middle: Vector
+) -> tuple[Vector, Vector]:
+    """The gradient for a body's shift and for its turn."""
+    shift = turn = (0.0, 0.0, 0.0)
+    for node in range(start, stop):
+        shift = plus(shift, point(grad, node), 1.0)
+        turn = plus(turn, cross(plus(point(xyz, node), middle, -1.0), point(grad, node)), 1.0)
+    return shift, turn
 
 
 @kernel
-def _wrench(
-    xyz: np.ndarray, grad: np.ndarray, bodies: np.ndarray, centres: np.ndarray
-) -> np.ndarray:
-    """The gradient for each body's shift and turn: (body, 2, axis)."""
-    wrench = np.zeros((len(bodies), 2, 3))
-    for chrom in range(len(bodies)):
-        for node in range(bodies[chrom, BLOCKS], bodies[chrom, BLOCKS + 1]):
-            for axis in range(3):
-                j, k = (axis + 1) % 3, (axis + 2) % 3
-                arm_j, arm_k = xyz[j, node] - centres[chrom, j], xyz[k, node] - centres[chrom, k]
-                wrench[chrom, 0, axis] += grad[axis, node]
-                wrench[chrom, 1, axis] += arm_j * grad[k, node] - arm_k * grad[j, node]
-    return wrench
+def _kinetic(momenta: list[Vector]) -> float:
+    energy = 0.0
+    for push in momenta:
+        energy += dot(push, push) / 2
+    return energy
 
 
 @kernel
@@ -130,50 +157,40 @@ def place(
     """
     terms, start = unpack(couplings, len(bodies), positions)
     xyz, grad = start.copy(), np.empty((6, start.shape[1]), np.float32)
-    count = len(bodies)
-    origins, centres, turns = np.empty((count, 3)), np.empty((count, 3)), np.zeros((count, 3, 3))
-    momentum, force2 = np.empty((count, 2, 3)), np.zeros((count, 2))
-    error = -potential(terms, xyz)
-    for chrom in range(count):
-        middle = centre(start, bodies[chrom, BLOCKS], bodies[chrom, BLOCKS + 1])
-        for axis in range(3):
-            origins[chrom, axis] = centres[chrom, axis] = middle[axis]
-            turns[chrom, axis, axis] = 1
-            for kind in range(2):
-                momentum[chrom, kind, axis] = rng.standard_normal()
-                error -= momentum[chrom, kind, axis] ** 2 / 2
+    count, force2 = len(bodies), np.zeros((len(bodies), 2))
+    origins = [centre(start, body[BLOCKS], body[BLOCKS + 1]) for body in bodies]
+    centres, turns = origins.copy(), [IDENTITY] * count
+    momenta = [random_vector(rng) for _ in range(2 * count)]  # of each body's shift, then its turn
+    error = -potential(terms, xyz) - _kinetic(momenta)
     size, steps = jitter(step[0], _PLACEMENT_STEPS, rng)
     for index in range(steps + 1):
-        outermost = index == 0 or index == steps
         gradient(terms, xyz, grad)
-        wrench = _wrench(xyz, grad, bodies, centres)
+        kick = 0.5 if index == 0 or index == steps else 1.0
         for chrom in range(count):
+            low, high = bodies[chrom, BLOCKS], bodies[chrom, BLOCKS + 1]
+            wrench = _wrench(xyz, grad, low, high, centres[chrom])
             for kind in range(2):
                 stride = size / np.sqrt(stiffness[chrom, kind] + LOOSEST)
-                push = momentum[chrom, kind]
-                for axis in range(3):
-                    push[axis] -= wrench[chrom, kind, axis] * (stride / 2 if outermost else stride)
-                    force2[chrom, kind] += wrench[chrom, kind, axis] ** 2 / (3 * (steps + 1))
-                    if index == steps:
-                        error += push[axis] ** 2 / 2
-                    elif kind == 0:
-                        centres[chrom, axis] += stride * push[axis]
-                if index < steps and kind == 1:
-                    turn = rotation(stride * push[0], stride * push[1], stride * push[2])
-                    turn = product(turn, turns[chrom])
-                    for cell in range(9):
-                        turns[chrom, cell // 3, cell % 3] = turn[cell // 3, cell % 3]
-                    low, high = bodies[chrom, BLOCKS], bodies[chrom, BLOCKS + 1]
-                    move(start, xyz, low, high, turn, origins[chrom], centres[chrom])
+                push = plus(momenta[2 * chrom + kind], wrench[kind], -kick * stride)
+                momenta[2 * chrom + kind] = push
+                force2[chrom, kind] += dot(wrench[kind], wrench[kind]) / (3 * (steps + 1))
+                if index < steps and kind == 0:
+                    centres[chrom] = plus(centres[chrom], push, stride)
+                elif index < steps:
+                    turns[chrom] = product(rotation(scaled(push, stride)), turns[chrom])
+        copy(start, xyz)
+        for chrom in range(count):
+            low, high = bodies[chrom, BLOCKS], bodies[chrom, BLOCKS + 1]
+            move(xyz, low, high, turns[chrom], origins[chrom], centres[chrom])
 
-    error += potential(terms, xyz)
+    error += potential(terms, xyz) + _kinetic(momenta)
     accepted = accept(error, rng)
     if rate:
         step[0] = tuned_step(step[0], error, rate)
     for chrom in range(count):
         if accepted:
             low, high = bodies[chrom, NODES], bodies[chrom, NODES + 1]
-            move(positions, positions, low, high, turns[chrom], origins[chrom], centres[chrom])
+            move(positions, low, high, turns[chrom], origins[chrom], centres[chrom])
         for kind in range(2 if rate else 0):
             stiffness[chrom, kind] = tuned_stiffness(
                 stiffness[chrom, kind], force2[chrom, kind], error, rate

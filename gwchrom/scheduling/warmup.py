@@ -114,7 +114,7 @@ def _alike(model: Model, values: np.ndarray) -> np.ndarray:
 
 
 def _held(model: Model, schedule: Schedule, receipts: list[Receipt]) -> Schedule:
-    tried, taken = (sum(r.tally[name] for r in receipts) for name in ("exchanges", "exchanged"))
+    tried, taken = np.sum([(r.tally["exchanges"], r.tally["exchanged"]) for r in receipts], axis=0)
     fewest = _FEWEST_PARALLEL_EXCHANGES if len(crews(model)) > 1 else _FEWEST_EXCHANGES
     refused = np.flatnonzero(_alike(model, taken - fewest * tried) < 0).tolist()
     return replace(schedule, held=tuple(sorted({*schedule.held, *refused})))

@@ -79,6 +79,15 @@ def test_exposures_recover_the_contact_of_one_copy_beside_its_homologs():
     np.testing.assert_allclose(pairs.count / pairs.exposure, own(pairs), rtol=0.01)
 
 
+def test_copies_scattered_at_random_are_as_far_apart_as_the_scale_takes_them_to_be():
+    data = observations(small_map((4, 4), copies=(2, 3))[0])
+    points = np.random.default_rng(1).uniform(-1, 1, (500_000, 3))
+    points = points[(points**2).sum(axis=1) < 1][:200_000].reshape(5, -1, 3)
+    contact = np.linalg.norm(points[:2, None] - points[2:], axis=3) ** -3.0
+    seeming = (contact.mean(axis=(0, 1)) ** (-2 / 3)).mean()
+    assert 1.2 * copies.nearness(data, 3.0) == pytest.approx(seeming, rel=0.03)
+
+
 def test_held_out_pairs_are_predicted_by_the_mean_contact_of_the_copies(aneuploid):
     twin = Twin(aneuploid, even_weights(1.0))
     x = np.random.default_rng(0).normal(size=(len(twin.beads), 3))

@@ -228,10 +228,17 @@ def test_superposition_is_the_best_fit_and_its_own_way_back(beads):
     np.testing.assert_allclose(laid(elsewhere, on=fitted), current, atol=1e-5)
 
 
+@pytest.mark.parametrize("rank", range(3))
+def test_principal_axes_match_numpy(rank):
+    for xyz in np.random.default_rng(0).normal(size=(20, 3, 9)).astype(np.float32):
+        expected = np.linalg.eigh(np.cov(xyz[:, 2:]))[1][:, 2 - rank]
+        assert abs(expected @ _geometry.principal_axis(xyz, 2, 9, rank)) == pytest.approx(1)
+
+
 def test_rotation_matches_scipy():
     for vector in [np.zeros(3), *np.random.default_rng(0).normal(size=(5, 3)) * 2]:
         expected = Rotation.from_rotvec(vector).as_matrix()
-        np.testing.assert_allclose(_geometry.rotation(*vector), expected, atol=1e-12)
+        np.testing.assert_allclose(_geometry.rotation(tuple(vector)), expected, atol=1e-12)
 
 
 @pytest.mark.parametrize("rise", [np.nan, np.inf, -np.inf])

@@ -1,5 +1,7 @@
+import numba
 import numpy as np
 import pytest
+from numba.core.codegen import JITCPUCodegen
 
 from gwchrom import _simd
 from gwchrom._jit import kernel
@@ -16,6 +18,12 @@ def _functions(x, out):
         store(out, x.size + at, _simd.log1p(vector))
         store(out, 2 * x.size + at, _simd.exp(vector))
         store(out, 3 * x.size + at, _simd.sqrt(vector))
+
+
+def _estimates(x, out):
+    for at in range(0, x.size, LANES):
+        store(out, at, _simd.rough_reciprocal(load(x, at)))
+        store(out, x.size + at, _simd.rough_rsqrt(load(x, at)))
 
 
 @kernel
@@ -49,6 +57,15 @@ def apply(name, x):
 def test_functions_of_positive_numbers_are_accurate_to_rounding(name):
     x, ours = apply(name, np.r_[np.geomspace(1e-30, 1e30, 20_001), np.linspace(0.5, 2, 20_001)])
     np.testing.assert_allclose(ours, getattr(np, name)(x), rtol=4 * EPSILON)
+
+
+@pytest.mark.parametrize("portable", [False, True])
+def test_estimates_are_good_to_eleven_bits_and_exact_without_avx(portable, monkeypatch):
+    if portable:
+        monkeypatch.setattr(JITCPUCodegen, "magic_tuple", lambda _: ("", "", "+neon"))
+    x, out = np.geomspace(1e-30, 1e30, 20_000, dtype=np.float32), np.empty((2, 20_000), np.float32)
+    numba.njit(_estimates)(x, out)
+    np.testing.assert_allclose(out, [1 / x, x**-0.5], rtol=2 * EPSILON if portable else 2**-11)
 
 
 def test_exp_loses_no_more_than_the_rounding_of_its_argument():
