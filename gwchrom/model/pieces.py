@@ -11,13 +11,11 @@ import numpy as np
 
 from gwchrom._simd import LANES
 from gwchrom.hierarchy.pyramid import PADDING
-from gwchrom.model import _kernels
 from gwchrom.model._kernels import Pieces
-from gwchrom.model.genome import TRANS, Model
+from gwchrom.model.genome import Model
+from gwchrom.model.slots import lay_bonds, lay_fans
 from gwchrom.model.weights import Weights
 
-_REPULSION = 0.1  # the cost of two beads or blocks on the same spot
-_EXCLUSION2 = 0.5  # its squared range, in squared distances between neighbouring blocks
 _NONE = np.empty(0, np.int64)
 
 Beads = tuple[int, int, int]  # chromosome, first bead, stop bead
@@ -37,7 +35,7 @@ class Piece(NamedTuple):
     springs: np.ndarray
     confined: np.ndarray
     sums: int  # how much room the summed mean counts need
-    felt: int
+    felt: int  # see `Terms`
 
 
 def pack(model: Model, pieces: Sequence[Piece], origin: int = 0) -> Pieces:
@@ -100,10 +98,14 @@ def held_piece(model: Model, weights: Weights, beads: Beads, *, coupled: bool) -
 
 def _couplings(model: Model, moves: np.ndarray) -> np.ndarray:
     """The pairs between chromosomes that have a moving node, or are summed with one that has."""
-    pairs = model.trans_pairs
-    felt = moves[model.first[pairs]] | moves[model.second[pairs]]
-    summed_with = np.isin(model.observation[pairs], model.observation[pairs[felt]])
-    return pairs[felt | (summed_with & (model.exposure[pairs] > 0))]
+    pairs = slice(*model.pair_starts[-2:])
+    felt, observation = (
+        moves[model.first[pairs]] | moves[model.second[pairs]],
+        model.observation[pairs],
+    )
+    if model.repeats.size:
+        felt |= np.isin(observation, observation[felt]) & (model.exposure[pairs] > 0)
+    return pairs.start + np.flatnonzero(felt)
 
 
 def _reach(piece: Piece) -> np.ndarray:
@@ -167,121 +169,18 @@ def _piece(
     movable = merged[nodes]
     for _, start, stop in moving:
         movable |= (nodes >= start) & (nodes < stop)
-    fans, lengths, slots, lanes, sums = _fans(model, weights, pairs, place, len(nodes), confined)
-    bonds, springs = _bonds(model, pairs[model.spring[pairs] > 0], place)
+    moves = np.zeros(len(nodes), bool)
+    moves[place[confined]] = True  # a piece confines just those blocks that it moves
+    bonds, springs = lay_bonds(model, pairs, place)
     return Piece(
         nodes=nodes.astype(np.int32),
         share=model.share[nodes],
         lean=lean.astype(np.float32),
         level=np.where(movable & (high[nodes] > 0), level[nodes], -1),
         merges=place[merges],
-        fans=fans,
-        lengths=lengths,
-        slots=slots,
-        lanes=lanes,
+        **lay_fans(model, weights, pairs, place, moves)._asdict(),
         bonds=bonds,
         springs=springs,
         confined=place[confined].astype(np.uint32),
-        sums=sums,
         felt=int(np.flatnonzero(seen[parents]).max(initial=-1) // LANES + 1),
     )
-
-
-def _groups(*columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Sort rows of integers into groups of equals: one row of each group, and each row's group."""
-    key = np.zeros(len(columns[0]), np.int64)
-    for column in columns:
-        low = int(column.min(initial=0))
-        key = key * (int(column.max(initial=0)) - low + 1) + (column - low)
-    return np.unique(key, return_index=True, return_inverse=True)[1:]
-
-
-def _bonds(model: Model, pairs: np.ndarray, place: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    one, other = place[model.first[pairs]], place[model.second[pairs]]
-    lane = one % LANES
-    member, bond = _groups(one - lane, other - one)
-    springs = np.zeros((len(member), LANES), np.float32)
-    springs[bond, lane] = model.spring[pairs]
-    return np.c_[one - lane, other - lane][member], springs
-
-
-def _ends(
-    model: Model, pairs: np.ndarray, place: np.ndarray, flipped: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    first, second = place[model.first[pairs]], place[model.second[pairs]]
-    return np.where(flipped, second, first), np.where(flipped, first, second)
-
-
-def _fans(
-    model: Model,
-    weights: Weights,
-    pairs: np.ndarray,
-    place: np.ndarray,
-    size: int,
-    confined: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, int]:
-    """Lay pairs along diagonals, so that a slot's lanes are adjacent nodes at both ends."""
-    summed = (model.stratum[pairs] == TRANS) & (model.exposure[pairs] > 0) & model.copy.any()
-    flipped = place[model.first[pairs]] > place[model.second[pairs]]
-    cell, role = np.zeros((2, len(pairs)), np.int64)
-    if summed.any():
-        # The pairs of one count all run the way of the one that starts lowest, whose diagonal and
-        # node name their sum.
-        one, other = _ends(model, pairs[summed], place, flipped[summed])
-        count = _groups(model.observation[pairs[summed]])[1]
-        order = np.lexsort((other, one, count))
-        lowest = order[np.searchsorted(count[order], count)]
-        flipped[summed] = flipped[summed][lowest]
-        diagonal, node = (_groups(column[lowest])[1] for column in (other - one, one))
-        cell[summed] = LANES + diagonal * (node.max() + 1) + node
-        moves = np.isin(one, place[confined]) | np.isin(other, place[confined])
-        role[summed] = np.select(
-            [lowest == np.arange(len(one)), moves], [_kernels.PAYS, _kernels.JOINS], _kernels.STILL
-        )
-    one, other = _ends(model, pairs, place, flipped)
-    lane, offset, level = one % LANES, other - one, model.level[pairs]
-    cell -= lane * summed
-    # Diagonals a whole vector apart come one after another, since their stores do not overlap.
-    fan = (one // LANES, level, role)
-    member, slot = _groups(*fan, offset % LANES, offset // LANES, cell)
-    starts = _groups(*(column[member] for column in fan))[0]
-    first, offset, level, heads = (
-        (one - lane)[member],
-        offset[member],
-        level[member],
-        member[starts],
-    )
-    fans = np.c_[first[starts], starts, np.r_[starts, len(member)][1:], role[heads]]
-    slots = np.c_[first + offset, first + offset + 3 * size * (offset % 2), cell[member]]
-    reach2 = model.core2 + _EXCLUSION2 * model.typical2
-    lanes = np.zeros((len(member), _kernels.LANE_ROWS, LANES), np.float32)
-    lanes[:, _kernels.RATIO] = _kernels.NO_RATIO
-    lanes[slot, :, lane] = _lanes(model, weights, pairs)
-    return (
-        fans.astype(np.uint32),
-        np.c_[model.core2, reach2][level[starts]].astype(np.float32),
-        slots.astype(np.uint32),
-        lanes,
-        int(cell.max() // LANES + 2) * LANES if summed.any() else 0,
-    )
-
-
-def _lanes(model: Model, weights: Weights, pairs: np.ndarray) -> np.ndarray:
-    """(pair, LANE_ROWS).
-
-    Between chromosomes, each pair of copies gives a part of the mean. Within one, each copy gives
-    the whole mean, and answers for a part of the log-likelihood.
-    """
-    exposure, stratum = weights.exposure(model, pairs), model.stratum[pairs]
-    bound = exposure > 0
-    if weights.hold_out:
-        bound &= ~model.is_held_out[pairs]
-    dispersion, ways = np.array(weights.dispersion, np.float32)[stratum], model.ways[pairs]
-    exposure = exposure / np.where(stratum == TRANS, ways, 1)
-    power = bound * model.alpha / np.where(stratum == TRANS, 1, ways)
-    repulsion = 4 * _REPULSION / (_EXCLUSION2 * model.typical2) ** 2
-    rows = np.empty((_kernels.LANE_ROWS, len(pairs)), np.float32)
-    rows[_kernels.COUNT], rows[_kernels.EXPOSURE] = model.count[pairs] * power, exposure * power
-    rows[_kernels.RATIO] = np.where(bound, exposure / dispersion, _kernels.NO_RATIO)
-    rows[_kernels.REPULSION] = repulsion[model.level[pairs]] * (model.separation[pairs] != 1)
-    return rows.T

@@ -8,7 +8,7 @@ from sampling.twin import Twin, even_weights, small_model
 from scipy import stats
 
 from gwchrom._simd import LANES
-from gwchrom.model import pieces
+from gwchrom.model import pieces, slots
 from gwchrom.model._kernels import FIRST, PUSHED, SECOND, SUM, energy, gradient, unpack
 from gwchrom.model.weights import Weights
 from gwchrom.samplers import _hmc
@@ -114,6 +114,12 @@ def test_unchecked_vector_loads_stay_inside_a_piece(name):
         assert ((parents >= 1) & (parents + LANES + 1 <= size)).all()
         real = piece.nodes[piece.nodes > 0]
         assert len(set(real)) == len(real)  # or writing back would race
+
+
+def test_rows_too_wide_for_one_key_are_still_sorted_into_groups():
+    rows = np.random.default_rng(0).integers(-1, 2, (200, 4)) * 2**30
+    expected = np.unique(rows, axis=0, return_index=True, return_inverse=True)[1:]
+    np.testing.assert_equal(slots._groups(*rows.T), expected)
 
 
 def test_pieces_packed_together_keep_their_energies():

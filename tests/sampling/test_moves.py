@@ -19,7 +19,7 @@ from sampling.twin import (
 from scipy import linalg, stats
 from scipy.spatial.transform import Rotation
 
-from gwchrom.model import pieces
+from gwchrom.model import pieces, slots
 from gwchrom.model._kernels import unpack
 from gwchrom.model.weights import Weights
 from gwchrom.samplers import _geometry, _hmc, _joints, _metropolis, _rigid, _visits
@@ -181,7 +181,7 @@ def test_turns_and_mirrors_of_a_joint_each_keep_the_target(name, mirror_share, m
 
 @pytest.mark.parametrize("looser", [1, 1.1])
 def test_visits_to_every_domain_keep_a_longer_ideal_chain(looser, monkeypatch):
-    monkeypatch.setattr(pieces, "_REPULSION", 0.0)
+    monkeypatch.setattr(slots, "REPULSION", 0.0)
     model, rng = without_counts(small_model((37,), masked=[20, 21])), np.random.default_rng(2)
     schedule = Schedule(extra=dict.fromkeys(range(1, len(model.domains)), 4))
     crew = build_crew(replace(model, spring=model.spring / looser), WEIGHTS, schedule, range(1))

@@ -12,6 +12,7 @@ import pytest
 
 import gwchrom
 from gwchrom import api
+from gwchrom.cluster import DaskExecutor
 from gwchrom.contacts import read_contacts
 from gwchrom.executor import SerialExecutor
 from gwchrom.scheduling import plan, tasks, warmup
@@ -33,7 +34,7 @@ def positions(run):
 
 def sample_serially(uri, output, **options):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(api, "connect", lambda **_: nullcontext(Serial()))
+        patch.setattr(api, "_connect", lambda **_: nullcontext(Serial()))
         return positions(gwchrom.sample(uri, output, **OPTIONS | options))
 
 
@@ -89,7 +90,7 @@ def test_tasks_per_sweep_and_crew_give_the_draws_of_batched_rounds(cool, tmp_pat
     monkeypatch.setattr(plan, "CREW_WORK", 1)
     monkeypatch.setattr(tasks, "submit_round", spy)
     monkeypatch.setattr(warmup, "sweeps", lambda *_: 4)
-    monkeypatch.setattr(api.DaskExecutor, "cores", lambda _: 64)
+    monkeypatch.setattr(DaskExecutor, "cores", lambda _: 64)
     batched = sample_serially(cool, tmp_path / "batched.zarr", chains=1)
     split = gwchrom.sample(cool, tmp_path / "split.zarr", nproc=2, **OPTIONS | {"chains": 1})
     assert shapes == {(len(BEADS), False)}
@@ -197,3 +198,17 @@ def test_a_ring_closes(tmp_path):
 def test_too_few_chains_stop_early_and_a_cooler_object_is_an_input(cool, tmp_path):
     position = sample_serially(cooler.Cooler(str(cool)), tmp_path / "run.zarr", draws=None)
     assert position.sizes["draw"] == 100
+
+
+def test_radial_positions_of_a_diploid_genome_are_recovered(tmp_path):
+    copies = {"ploidy": 2, "copies": {"chr8": 1}}
+    path, lengths = tmp_path / "map.cool", [beads * RESOLUTION for beads in range(22, 6, -2)]
+    truth = gwchrom.simulate(path, chromosomes=lengths, resolution=RESOLUTION, gaps=False, **copies)
+    position = sample_serially(path, tmp_path / "run.zarr", draws=50, **copies)
+    bins = truth.beads["bin"].to_numpy()
+    np.testing.assert_array_equal(position["bin_id"], bins)
+    square = np.bincount(bins, (position**2).sum("axis").mean(("chain", "draw"))) / truth.copies
+    assert np.corrcoef(np.sqrt(square), truth.bins["radial"])[0, 1] > 0.6
+    one, other = (position.to_numpy()[:, :, bins == 0][:, :, copy] for copy in (0, 1))
+    assert np.linalg.norm(one - other, axis=2).mean() > truth.parameters["nucleus_radius"] / 2
+    assert open_store(tmp_path / "run.zarr").read_stats()["lp"].shape == (2, 50, len(lengths))

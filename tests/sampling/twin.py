@@ -15,7 +15,7 @@ from gwchrom.hierarchy import multiscale
 from gwchrom.hierarchy.tree import Node
 from gwchrom.model._kernels import WALL
 from gwchrom.model.genome import STRATA, TRANS, build_model
-from gwchrom.model.pieces import _EXCLUSION2, _REPULSION
+from gwchrom.model.slots import EXCLUSION2, REPULSION
 from gwchrom.model.weights import Weights
 from gwchrom.samplers.state import State
 
@@ -121,9 +121,9 @@ class Twin:
         members = sparse.eye_array(len(model.first), format="csr")[group]
         self.pool = members @ members.T if model.repeats.size else None
         self.core2 = model.core2[model.level[pairs]]
-        self.range2 = _EXCLUSION2 * model.typical2[model.level[pairs]]
+        self.range2 = EXCLUSION2 * model.typical2[model.level[pairs]]
         self.spring = model.spring[pairs].astype(float)
-        self.repulsion = np.where(separation == 1, 0, _REPULSION)
+        self.repulsion = np.where(separation == 1, 0, REPULSION)
 
     def own_means(self, d2):
         return self.exposure * (d2 + self.core2) ** (-self.model.alpha / 2)
