@@ -133,14 +133,6 @@ def _wrench(
 
 
 @kernel
-def _kinetic(momenta: list[Vector]) -> float:
-    energy = 0.0
-    for push in momenta:
-        energy += dot(push, push) / 2
-    return energy
-
-
-@kernel
 def place(
     couplings: Pieces,
     bodies: np.ndarray,
@@ -161,7 +153,7 @@ def place(
     origins = [centre(start, body[BLOCKS], body[BLOCKS + 1]) for body in bodies]
     centres, turns = origins.copy(), [IDENTITY] * count
     momenta = [random_vector(rng) for _ in range(2 * count)]  # of each body's shift, then its turn
-    error = -potential(terms, xyz) - _kinetic(momenta)
+    error = -potential(terms, xyz) - sum([dot(push, push) for push in momenta]) / 2
     size, steps = jitter(step[0], _PLACEMENT_STEPS, rng)
     for index in range(steps + 1):
         gradient(terms, xyz, grad)
@@ -183,7 +175,7 @@ def place(
             low, high = bodies[chrom, BLOCKS], bodies[chrom, BLOCKS + 1]
             move(xyz, low, high, turns[chrom], origins[chrom], centres[chrom])
 
-    error += potential(terms, xyz) + _kinetic(momenta)
+    error += potential(terms, xyz) + sum([dot(push, push) for push in momenta]) / 2
     accepted = accept(error, rng)
     if rate:
         step[0] = tuned_step(step[0], error, rate)
