@@ -21,7 +21,7 @@ _MCMC5C = ("mcmc5c", "mcmc5c-original")
 # Each preset's own defaults.
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {"alpha": 3.0, "max_sweeps": 12_000},
-    "population": {"alpha": 4.0, "max_sweeps": 12_000},
+    "population": {"alpha": 3.5, "max_sweeps": 12_000},
     "mcmc5c": {"alpha": 2.0, "max_sweeps": 12_000},
     "mcmc5c-original": {"alpha": 2.0, "max_sweeps": 1_000_000},
     "chromstruct": {"draws": 50},

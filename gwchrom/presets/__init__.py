@@ -10,6 +10,7 @@ _METHODS = {
     "default": ("scheduling.default", "DefaultMethod"),
     "mcmc5c": ("presets.mcmc5c.tempered", "Tempered"),
     "mcmc5c-original": ("presets.mcmc5c.original", "Original"),
+    "population": ("presets.population.method", "Population"),
     "chromstruct": ("presets.chromstruct.method", "ChromStruct"),
 }
 

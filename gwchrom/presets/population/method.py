@@ -1,0 +1,128 @@
+"""`--preset population`: learn couplings, freeze them, and sample cells."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gwchrom.config import Settings
+from gwchrom.contacts import Contacts
+from gwchrom.executor import Future
+from gwchrom.hierarchy.domains import domain_tree
+from gwchrom.presets.population import blocks, nucleus, penalty, tasks
+from gwchrom.presets.population.network import TRANS
+from gwchrom.presets.population.targets import Targets, build_targets, summed
+from gwchrom.scheduling.method import Method, Prepared
+from gwchrom.scheduling.plan import SAMPLING, SWEEPS_PER_DRAW, Course
+from gwchrom.scheduling.tasks import Job
+
+CHOOSING, LEARNING, PACKING = "choosing the penalty", "learning couplings", "packing the nucleus"
+# The rounds that correct the springs: their sweeps, as multiples of `tune`, and their rates.
+_CORRECTIONS = ((0.4, 0.6), (0.4, 0.6), (0.6, 0.6), (1.0, 0.5), (1.5, 0.5), (2.0, 0.4))
+_FEWEST_SWEEPS, _LAST_SWEEPS = 25, 20
+# Cells are what users average over, so where they are cheap there are more than mixing needs.
+_CHEAP_BEADS, _FIRST_GOAL = 600_000, (250, 1000)
+_METHOD = (
+    "Each draw is one cell of a maximum-entropy population. Springs between loci were learned on "
+    "multiscale blocks so that mean squared distances follow the counts, with a penalty chosen on "
+    "held-out pairs, and were then frozen. Blocks were sampled by Hamiltonian Monte Carlo under "
+    "the springs, excluded volume and a nuclear envelope, and beads were drawn given the blocks."
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan(Course):
+    chosen_penalty: float = 0.0
+    points: list[penalty.Point] = field(default_factory=list)
+
+
+class Population(Method[Targets, Plan]):
+    model_type, plan_type = Targets, Plan
+    hold_out = False  # True keeps the held-out pairs out for good, to score the cells on them
+
+    @classmethod
+    def prepare(cls, contacts: Contacts, settings: Settings) -> Prepared:
+        data = summed(contacts)
+        tree = domain_tree(contacts, data, Path(settings.domains) if settings.domains else None)
+        targets = build_targets(contacts, data, settings)
+        plan = Plan(
+            stage=CHOOSING if targets.block_level else LEARNING,
+            thinning=1 if targets.lone else SWEEPS_PER_DRAW,
+            goal=int(
+                np.clip(_CHEAP_BEADS // (settings.chains * targets.beads.sum()), *_FIRST_GOAL)
+            ),
+        )
+        attributes = {"nuclear_radius_nm": targets.radius_nm, "method": _METHOD, "spread": "cells"}
+        return Prepared(tree, targets, plan, attributes)
+
+    @cached_property
+    def _chromosomes(self) -> list[Future]:
+        submit = self.executor.submit
+        return [submit(tasks.load_chromosome, self.store, c) for c in self.model.chromosomes]
+
+    @cached_property
+    def _frozen(self) -> Future:
+        return self.executor.submit(tasks.load_frozen, self.store)
+
+    def submit(self, plan: Plan, job: Job) -> Future:
+        arguments = (self.shared_model, self._chromosomes, self._frozen, job)
+        return self.executor.submit(tasks.draw, *arguments, priority=-job.round)
+
+    def warm_up(self, plan: Plan) -> Plan:
+        submit, targets = self.executor.submit, self.shared_model
+        if plan.stage == CHOOSING:
+            windows = penalty.sample_windows(self.model)
+            networks = [submit(penalty.window_network, targets, *window) for window in windows]
+            return replace(self._descend(plan, networks)[0], stage=LEARNING)
+        if plan.stage == LEARNING:
+            options = (plan.chosen_penalty, self.hold_out)
+            futures = [
+                submit(tasks.learn, self.store, targets, chrom, *options, priority=int(beads))
+                for chrom, beads in enumerate(self.model.beads)
+            ]
+            self.gather(LEARNING, futures, 0, 1)
+            return replace(plan, stage=PACKING)
+        network = submit(blocks.network, targets, self._chromosomes)
+        plan, (last,) = self._descend(plan, [network])
+        chosen = plan.chosen_penalty
+        self._pack(plan, submit(tasks.fit_blocks, targets, network, chosen, last, self.hold_out))
+        self.writer.write_table("learning_curves", penalty.curve_table(plan.points, chosen))
+        return replace(plan, stage=SAMPLING, round=plan.round + 1)
+
+    def _descend(self, plan: Plan, networks: list[Future]) -> tuple[Plan, list[Any]]:
+        """The plan with a penalty, and the trials of it. If it has one, the descent ends there."""
+        points: list[penalty.Point] = []
+        trials: list[Any] = [None] * len(networks)
+        kept = trials
+        for index, rung in enumerate(penalty.RUNGS):
+            futures = [
+                self.executor.submit(penalty.trial, network, rung, previous)
+                for network, previous in zip(networks, trials, strict=True)
+            ]
+            trials = self.gather(CHOOSING, futures, index, len(penalty.RUNGS))
+            points += penalty.points_of(rung, trials)
+            chosen = plan.chosen_penalty or penalty.best(points)
+            if chosen > rung:
+                break
+            kept = trials
+            if rung == plan.chosen_penalty:
+                points = [point for point in points if point.group == TRANS]
+                break
+        return replace(plan, chosen_penalty=chosen, points=[*plan.points, *points]), kept
+
+    def _pack(self, plan: Plan, covariance: Future) -> None:
+        """Correct the springs for the envelope and exclusion, and tune the chains under them."""
+        submit, targets = self.executor.submit, self.shared_model
+        cell = submit(nucleus.build, targets, covariance)
+        walks: list[Any] = [None] * self.store.chains
+        rounds = () if self.model.lone else _CORRECTIONS
+        for index, (share, rate) in enumerate([*rounds, (0, 0)]):
+            sweeps = max(share * self.settings.tune * 4 / len(walks), _FEWEST_SWEEPS)
+            jobs = self.jobs(plan, int(sweeps) if rate else _LAST_SWEEPS)
+            walks = [submit(tasks.tune, cell, job, walks[job.chain], index) for job in jobs]
+            self.gather(PACKING, walks, index, len(rounds) + 1)
+            if rate:
+                cell = submit(tasks.correct, targets, covariance, cell, walks, rate)
+        submit(tasks.freeze, targets, self._chromosomes, cell, jobs, walks).result()
