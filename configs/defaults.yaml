@@ -17,7 +17,7 @@ ignore_diags: 1     # diagonals to drop, counting the main one
 preset: default     # or population, mcmc5c, mcmc5c-original or chromstruct
 domains:            # a BED file; by default, domains are called from the map
 weight: auto        # the power of the likelihood, above 0 and at most 1
-alpha:              # counts fall as distance^-alpha; 3; population 4; mcmc5c presets 2 or auto
+alpha:              # counts fall as distance^-alpha; 3; population 3.5; mcmc5c presets 2 or auto
 density: 0.012      # bp per nm^3, which sets the size of the nucleus
 nuclear_radius:     # nm; overrides the density
 

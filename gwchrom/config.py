@@ -219,7 +219,7 @@ class Settings:
         _alpha,
         "X",
         "Counts fall as distance^-alpha. The mcmc5c presets take 'auto'.  "
-        "[default: 3; population: 4; mcmc5c: 2]",
+        "[default: 3; population: 3.5; mcmc5c: 2]",
     )
     density: float = _setting(
         0.012, _real(1e-6, 1), "X", "DNA in bp per nm^3, which sets the size of the nucleus."

@@ -30,7 +30,7 @@ def run_input(run: RunLike, moved: RunLike | None = None) -> Contacts:
 def predicted_map(
     run: RunLike, region: str | None = None, *, contacts: Contacts | None = None
 ) -> xr.Dataset:
-    """The mean of distance^-alpha over structures, in about 320 windows a side.
+    """The mean of the run's `contact_law` over structures, in about 320 windows a side.
 
     It is summed over all pairs of copies. The baselines know copy numbers too, and the curves are
     per copy.
@@ -98,20 +98,28 @@ def predicted_map(
     return ensemble.labelled(result, window_bp=window, balanced=balanced)
 
 
+def contact_law(ensemble: Ensemble) -> tuple[float, float]:
+    """The exponent, and the squared core in bead spacings, of a contact within one structure."""
+    run = ensemble.attributes
+    if law := run.get("contact_law"):  # its alpha is that of mean distances, not of one cell's
+        return law["exponent"], law["core2"]
+    return float(run.get("alpha") or run["settings"].get("alpha") or Settings().alpha), _CORE2
+
+
 def _predicted(ensemble: Ensemble, beads: np.ndarray, pixel: np.ndarray, width: int) -> np.ndarray:
     rank = pd.Series(pixel).groupby([pixel, ensemble.copies.copy[beads]]).cumcount().to_numpy()
     chosen = rank % -(-width // _BEADS_PER_PIXEL) == 0
     beads, pixel = beads[chosen], pixel[chosen]
     draws = ensemble.thinned(int(np.clip(_TERMS // beads.size**2, 1, _MOST_STRUCTURES)))
-    run = ensemble.attributes  # a preset that chooses the exponent records it
-    power = -float(run.get("alpha") or run["settings"].get("alpha") or Settings().alpha) / 2
+    exponent, core2 = contact_law(ensemble)
+    power = -exponent / 2
     total, unit = np.zeros((beads.size, beads.size), np.float32), ensemble.spacing
     for _, _, piece in ensemble.store.iter_positions(draws, beads):
         for xyz in (piece - piece.mean(axis=0)).transpose(1, 0, 2) / np.float32(unit):
             # One product gives every squared distance plus the core.
             squares, ones = (xyz**2).sum(axis=1), np.ones(len(xyz), np.float32)
-            terms = np.c_[xyz, squares + _CORE2, ones] @ np.c_[-2 * xyz, ones, squares].T
-            np.log(np.maximum(terms, _CORE2, out=terms), out=terms)
+            terms = np.c_[xyz, squares + core2, ones] @ np.c_[-2 * xyz, ones, squares].T
+            np.log(np.maximum(terms, core2, out=terms), out=terms)
             total += np.exp(np.multiply(terms, power, out=terms), out=terms)
     share = ensemble.copies.number[beads] / np.bincount(pixel)[pixel]
     mean = sparse.csr_array((share, (pixel, np.arange(pixel.size))))

@@ -29,7 +29,7 @@ _CHROMOSOMES = {
 @_options.settings_options(set(READING) - {"circular"})
 @_options.json_option
 def inspect(uri: str, as_json: bool, **reading: Any) -> None:
-    """Describe a Hi-C map, and estimate the cost of sampling it."""
+    """Describe a Hi-C map, and estimate the cost of a default run."""
     from gwchrom import api
 
     found = api.inspect(uri, **{name: v for name, v in reading.items() if v is not None})
@@ -64,7 +64,8 @@ def _overview(found: "Inspection") -> dict[str, str]:
         f"{summary.contacts_per_bin:,.0f} a bin",
         "trans": f"{summary.trans_share:.1%} of contacts" if summary.has_trans else "not measured",
         "estimate": f"{duration(estimate.cpu_seconds)} of CPU time, "
-        f"{_size(estimate.memory_bytes)} of memory, {_size(estimate.disk_bytes)} on disk",
+        f"{_size(estimate.memory_bytes)} of memory, {_size(estimate.disk_bytes)} on disk, "
+        "for the default preset",
     }
 
 

@@ -61,6 +61,9 @@ def _method(store: Store, run: dict[str, Any]) -> str:
     preset = run["settings"].get("preset", "default")
     if preset != "default" or run.get("method"):
         text = run.get("method") or f"The preset was {preset}."
+        if preset == "population":
+            text += f" {_penalty(store)} Lengths rest on "
+            text += f"{assumed_scale(load_settings(**run['settings']))}."
         if alpha := run.get("alpha"):
             how = ", chosen on held-out pairs" * (run["settings"].get("alpha") == "auto")
             text += f" The power of distance was -{alpha:g}{how}."
@@ -75,6 +78,17 @@ def _method(store: Store, run: dict[str, Any]) -> str:
         "The likelihood weight of each stratum of pairs, which scales its dispersion, "
         f"{_weights(store, run, settings)}.{_balance(run)} "
         f"Structures were drawn by Hamiltonian Monte Carlo{_moves(store, run, settings)}."
+    )
+
+
+def _penalty(store: Store) -> str:
+    if not store.has_table("learning_curves"):
+        return "The penalty is to be chosen on held-out pairs."
+    if (curves := store.read_table("learning_curves")).empty:
+        return "The penalty took a default value, since too few pairs could be held out."
+    return (
+        f"The penalty ({curves['chosen_penalty'].iloc[0]:g}) was the highest that predicted "
+        "held-out pairs not clearly worse than the best."
     )
 
 

@@ -7,14 +7,14 @@ import pandas as pd
 
 from gwchrom import analysis
 from gwchrom.analysis.ensemble import RANGES, Ensemble, RunLike
-from gwchrom.analysis.prediction import PIXELS, map_fit, predicted_map
+from gwchrom.analysis.prediction import PIXELS, contact_law, map_fit, predicted_map
 from gwchrom.contacts import Contacts
 from gwchrom.diagnostics import Diagnostics
 from gwchrom.reporting import chain_plots, map_plots, track_plots
 from gwchrom.reporting.axes import base_pairs
 from gwchrom.reporting.methods import paragraphs
 from gwchrom.reporting.page import Section
-from gwchrom.store import Store
+from gwchrom.store import Store, spread_of
 
 _RHAT, _WHOLE = ".3f", ",.0f"
 _FIT = {
@@ -23,6 +23,12 @@ _FIT = {
     "prediction": ("Prediction", ".2f"),
     "separation_only": ("Separation only", ".2f"),
     "beyond_separation": ("Beyond separation", ".2f"),
+}
+_LEARNED = {
+    "pairs": ("Pairs", ""),
+    "penalty": ("Penalty", "g"),
+    "correlation": ("Held-out correlation", ".2f"),
+    "error": ("Standard error", ".3f"),
 }
 _STRATA = {
     "stratum": ("Distances", ""),
@@ -72,9 +78,10 @@ def fit(part: Section, ensemble: Ensemble, contacts: Contacts | None, region: st
     run, views = ensemble.store.path, _views(ensemble, region)
     found = {view or "All bins": predicted_map(run, view, contacts=contacts) for view in views}
     part.say(
-        "The prediction is the ensemble's mean of distance to the power -alpha. Grey marks masked "
-        "bins, the diagonal and pairs that were not measured. Faint speckle in the prediction is "
-        "noise from the limited number of draws."
+        "The prediction is the ensemble's mean of distance to the power "
+        f"-{contact_law(ensemble)[0]:g}, levelled off within a bead. Grey marks masked bins, the "
+        "diagonal and pairs that were not measured. Speckle in the prediction is noise from the "
+        "limited number of draws."
         + " It is summed over all pairs of copies; the curves are per copy."
         * ensemble.has_copies
     )
@@ -215,21 +222,31 @@ def learning(part: Section, store: Store) -> None:
     if not store.has_table("learning_curves") or store.read_table("learning_curves").empty:
         part.say("This run has chosen no penalty on held-out pairs.")
         return
+    curves = store.read_table("learning_curves")
+    used = curves[curves["penalty"] == curves["chosen_penalty"]]
     part.say(
-        "Couplings between loci are learned so that the cells' mean contacts follow the map, and "
-        "are then frozen. A lower penalty follows the counts more closely, noise included. It is "
-        "chosen on held-out pairs, and mixing has no part in the choice."
+        "Springs between loci are learned so that the cells' mean squared distances follow those "
+        "that the counts imply, and are then frozen. A lower penalty follows the counts more "
+        "closely, noise included. The run takes the highest that predicts a held-out tenth of the "
+        "pairs about as well as the best, and mixing has no part in the choice. The table gives "
+        "that fit, which is the springs' own, before the envelope and excluded volume act."
     )
+    part.table(used.assign(pairs=used["pairs"].map(chain_plots.PAIRS)), _LEARNED)
     part.plot(
-        "Correlation of held-out with predicted contacts, with its standard error.",
+        "Correlation of held-out with predicted squared distances, beyond what separation alone "
+        "predicts, with its standard error. No skill scores 0.",
         3.2,
         [partial(chain_plots.plot_learning, store.path)],
     )
 
 
 def domains(part: Section, store: Store) -> None:
+    cells = spread_of(store.attributes()) == "cells"
+    use = (
+        "only name the regions whose mixing is checked" if cells else "the sampler moves as pieces"
+    )
     part.say(
-        "Chromosomes are split into nested domains, which the sampler moves as pieces. They are "
+        f"Chromosomes are split into nested domains, which {use}. They are "
         "not a TAD annotation: a long stretch with no boundary is split anyway."
     )
     views = [None] + [_longest(store.read_table("posterior"))] * (store.n_chromosomes > 1)

@@ -102,7 +102,7 @@ TABLES = {
     "learning_curves": {
         "pairs": Variable("str", "cis or trans"),
         "penalty": Variable("float64", "penalty on the couplings; a lower one fits more closely"),
-        "correlation": Variable("float64", "of held-out with predicted contacts"),
+        "correlation": Variable("float64", "held-out with predicted, beyond separation"),
         "error": Variable("float64", "standard error of the correlation"),
         "chosen_penalty": Variable("float64", "the penalty that the run used"),
     },
