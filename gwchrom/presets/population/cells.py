@@ -8,7 +8,7 @@ from gwchrom.presets.population.levels import Chromosome, refine
 from gwchrom.presets.population.targets import Targets
 
 # A contact is a close encounter: (d² + core²)^-2, with core² this share of a bond's median d².
-CONTACT_EXPONENT, _CORE2 = 4.0, 0.15
+CONTACT_EXPONENT, CORE2 = 4.0, 0.15
 _NEAR, _FAR = (1, 2, 3), (16, 32, 64)  # separations, in beads
 _PROBED_BEADS, _FEWEST_CELLS = 300_000, 2
 
@@ -72,7 +72,7 @@ def fit_diameter(
         xyz = points.copy()
         if diameter:
             push_apart(xyz, diameter)
-        core2 = _CORE2 * np.median(_squares(xyz, *near[0][:2]))
+        core2 = CORE2 * np.median(_squares(xyz, *near[0][:2]))
         levels = [_level(xyz, group, core2) for group in (near, *distant)]
         excess.append(np.mean(levels[1:]) - levels[0])
     return float(np.interp(0, np.maximum.accumulate(np.negative(excess)), diameters))

@@ -11,7 +11,7 @@ from gwchrom.config import Settings
 from gwchrom.contacts import Contacts
 from gwchrom.executor import Future
 from gwchrom.hierarchy.domains import domain_tree
-from gwchrom.presets.population import blocks, nucleus, penalty, tasks
+from gwchrom.presets.population import blocks, cells, nucleus, penalty, tasks
 from gwchrom.presets.population.network import TRANS
 from gwchrom.presets.population.targets import Targets, build_targets, summed
 from gwchrom.scheduling.method import Method, Prepared
@@ -22,14 +22,8 @@ CHOOSING, LEARNING, PACKING = "choosing the penalty", "learning couplings", "pac
 # The rounds that correct the springs: their sweeps, as multiples of `tune`, and their rates.
 _CORRECTIONS = ((0.4, 0.6), (0.4, 0.6), (0.6, 0.6), (1.0, 0.5), (1.5, 0.5), (2.0, 0.4))
 _FEWEST_SWEEPS, _LAST_SWEEPS = 25, 20
-# Cells are what users average over, so where they are cheap there are more than mixing needs.
-_CHEAP_BEADS, _FIRST_GOAL = 600_000, (250, 1000)
-_METHOD = (
-    "Each draw is one cell of a maximum-entropy population. Springs between loci were learned on "
-    "multiscale blocks so that mean squared distances follow the counts, with a penalty chosen on "
-    "held-out pairs, and were then frozen. Blocks were sampled by Hamiltonian Monte Carlo under "
-    "the springs, excluded volume and a nuclear envelope, and beads were drawn given the blocks."
-)
+# Cells are what users average over. A short chromosome's are cheap, so it gets more than mix.
+_FIRST_GOAL, _LONE_GOAL, _CHEAP_BEADS = 250, 700, 600_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,14 +41,18 @@ class Population(Method[Targets, Plan]):
         data = summed(contacts)
         tree = domain_tree(contacts, data, Path(settings.domains) if settings.domains else None)
         targets = build_targets(contacts, data, settings)
+        cheap = min(_CHEAP_BEADS // (settings.chains * int(targets.beads.sum())), _LONE_GOAL)
         plan = Plan(
             stage=CHOOSING if targets.block_level else LEARNING,
             thinning=1 if targets.lone else SWEEPS_PER_DRAW,
-            goal=int(
-                np.clip(_CHEAP_BEADS // (settings.chains * targets.beads.sum()), *_FIRST_GOAL)
-            ),
+            goal=max(_FIRST_GOAL, cheap * targets.lone),
         )
-        attributes = {"nuclear_radius_nm": targets.radius_nm, "method": _METHOD, "spread": "cells"}
+        attributes = {
+            "nuclear_radius_nm": targets.radius_nm,
+            "method": _described(targets, float(settings.alpha)),
+            "spread": "cells",
+            "contact_law": {"exponent": cells.CONTACT_EXPONENT, "core2": cells.CORE2},
+        }
         return Prepared(tree, targets, plan, attributes)
 
     @cached_property
@@ -94,35 +92,51 @@ class Population(Method[Targets, Plan]):
     def _descend(self, plan: Plan, networks: list[Future]) -> tuple[Plan, list[Any]]:
         """The plan with a penalty, and the trials of it. If it has one, the descent ends there."""
         points: list[penalty.Point] = []
-        trials: list[Any] = [None] * len(networks)
-        kept = trials
+        trials: list[list[Any]] = [[None] * len(networks)]
         for index, rung in enumerate(penalty.RUNGS):
             futures = [
                 self.executor.submit(penalty.trial, network, rung, previous)
-                for network, previous in zip(networks, trials, strict=True)
+                for network, previous in zip(networks, trials[-1], strict=True)
             ]
-            trials = self.gather(CHOOSING, futures, index, len(penalty.RUNGS))
-            points += penalty.points_of(rung, trials)
-            chosen = plan.chosen_penalty or penalty.best(points)
-            if chosen > rung:
+            trials.append(self.gather(CHOOSING, futures, index, len(penalty.RUNGS)))
+            points += penalty.points_of(rung, trials[-1])
+            if rung == plan.chosen_penalty if plan.chosen_penalty else penalty.settled(points):
                 break
-            kept = trials
-            if rung == plan.chosen_penalty:
-                points = [point for point in points if point.group == TRANS]
-                break
-        return replace(plan, chosen_penalty=chosen, points=[*plan.points, *points]), kept
+        if plan.chosen_penalty:  # the curve within chromosomes is that of the beads
+            points = [point for point in points if point.group == TRANS]
+        chosen = plan.chosen_penalty or penalty.best(points)
+        nearest = trials[1:][: penalty.RUNGS.index(chosen) + 1][-1]
+        return replace(plan, chosen_penalty=chosen, points=[*plan.points, *points]), nearest
 
     def _pack(self, plan: Plan, covariance: Future) -> None:
         """Correct the springs for the envelope and exclusion, and tune the chains under them."""
         submit, targets = self.executor.submit, self.shared_model
         cell = submit(nucleus.build, targets, covariance)
         walks: list[Any] = [None] * self.store.chains
-        rounds = () if self.model.lone else _CORRECTIONS
+        rounds = () if self.model.lone and not self.model.filled else _CORRECTIONS
+        earlier: list[Future] = []
         for index, (share, rate) in enumerate([*rounds, (0, 0)]):
             sweeps = max(share * self.settings.tune * 4 / len(walks), _FEWEST_SWEEPS)
             jobs = self.jobs(plan, int(sweeps) if rate else _LAST_SWEEPS)
             walks = [submit(tasks.tune, cell, job, walks[job.chain], index) for job in jobs]
             self.gather(PACKING, walks, index, len(rounds) + 1)
             if rate:
+                earlier = walks
                 cell = submit(tasks.correct, targets, covariance, cell, walks, rate)
-        submit(tasks.freeze, targets, self._chromosomes, cell, jobs, walks).result()
+        submit(tasks.freeze, targets, self._chromosomes, cell, jobs, walks, earlier).result()
+
+
+def _described(targets: Targets, alpha: float) -> str:
+    """For the report's methods paragraph."""
+    forces, beads = "and a nuclear envelope", "Each bead stands for the centroid of its bin."
+    if targets.filled:
+        forces = "excluded volume and a nuclear envelope"
+        beads = "Overlapping beads were then eased apart, so that contact levels follow the map."
+    return (
+        "Counts were converted to mean squared distances, with contacts within chromosomes falling "
+        f"as distance to the power -{alpha:g}. The Gaussian population of least relative entropy "
+        "to a polymer that knows only genomic separation was fitted to them under a penalty, and "
+        f"its springs were frozen. Blocks of bins were sampled by Hamiltonian Monte Carlo under "
+        f"the springs{',' * targets.filled} {forces} of radius {targets.radius_nm:,.0f} nm, and "
+        f"beads were drawn given the blocks. {beads}"
+    )

@@ -5,41 +5,37 @@ from typing import NamedTuple
 import numpy as np
 
 from gwchrom._simd import LANES
-from gwchrom.presets.population._cell import Nucleus, trajectory
+from gwchrom.presets.population._cell import WALL, Nucleus, trajectory
 from gwchrom.presets.population.blocks import Blocks
 from gwchrom.presets.population.targets import Targets
 from gwchrom.samplers._metropolis import accept, jitter, tuned_step
 
 _REPULSION = 0.08  # the cost of two whole blocks on the same spot
 _REACH = 1.4  # its range, in sides of a cube with one block's volume
-_DURATION, _MOST_STEPS = 1.6, 200  # a quarter period of the springs' modes
-_TUNING_DELAY = 3  # sweep t tunes at the rate 1 / (t + this)
-_RIDGE = 0.3  # of each variance, which steadies a correction
-_TRUST = 0.7  # in what a few cells tell of how chromosomes move one another
+# After a quarter period, the springs alone would have made a cell independent of the last.
+_DURATION, _MOST_STEPS = np.pi / 2, 200
+_RIDGE = 0.1  # of each variance, which steadies a correction
+_STEADYING = 0.002  # the same, for directions that nearly coincide
+_WEAKEST = -WALL / 4  # of a correction, so that no map can push blocks through the envelope
 
 
 def build(targets: Targets, covariance: np.ndarray) -> Nucleus:
-    volume = Blocks.of(targets).volume
+    _, chrom, copy, volume = Blocks.of(targets)
     whole = np.average(volume, weights=volume)
-    # Among chromatin that is left out, a chain's own volume would not swell it.
-    repulsion = targets.filled * _REPULSION * np.outer(volume, volume) / whole**2
-    np.fill_diagonal(repulsion, 0)
+    starts = np.flatnonzero(np.diff(chrom, prepend=-1) | np.diff(copy, prepend=-1))
     return Nucleus(
-        springs=_springs(np.linalg.inv(covariance)),
-        repulsion=_triangle(repulsion),
+        factor=_padded(np.linalg.cholesky(covariance)),
+        # Among chromatin that is left out, a chain's own volume would not swell it.
+        girth=_padded(targets.filled * _REPULSION**0.5 * volume / whole),
         reach2=float(_REACH * (4 / 3 * np.pi * whole) ** (1 / 3)) ** 2,
-        metric=_triangle(np.linalg.cholesky(covariance)),
+        inward=_padded(np.zeros(len(volume))),
+        cohesion=np.zeros(len(starts)),
+        bounds=np.r_[starts, len(volume)],
     )
 
 
-def _triangle(matrix: np.ndarray) -> np.ndarray:
-    return np.pad(np.tril(matrix), (0, -len(matrix) % LANES)).astype(np.float32)
-
-
-def _springs(precision: np.ndarray) -> np.ndarray:
-    springs = -precision
-    np.fill_diagonal(springs, precision.sum(axis=1))
-    return _triangle(springs)
+def _padded(values: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(np.pad(values, (0, -len(values) % LANES)), np.float32)
 
 
 class Walk(NamedTuple):
@@ -49,33 +45,38 @@ class Walk(NamedTuple):
     energies: np.ndarray
     errors: np.ndarray
     steps: np.ndarray
-    xyz: np.ndarray  # at the end
+    modes: np.ndarray  # at the end
     step: float
 
 
 def walk(
-    nucleus: Nucleus, xyz: np.ndarray, step: float, sweeps: int, tune: bool, key: tuple[int, ...]
+    nucleus: Nucleus, modes: np.ndarray, step: float, rates: list[float], rng: np.random.Generator
 ) -> Walk:
-    """A sweep is one trajectory."""
-    rng, records = np.random.default_rng(key), []
-    for sweep in range(sweeps):
-        size, steps = jitter(step, min(round(_DURATION / step), _MOST_STEPS), rng)
-        proposed, momentum = xyz.copy(), rng.standard_normal(xyz.shape, np.float32)
-        energy, error = trajectory(nucleus, proposed, momentum, size, steps)
-        records.append((xyz, energy, error, steps))
+    """A sweep is one trajectory, after which the step is tuned at that sweep's rate."""
+    records, tried = [], []
+    for rate in rates:
+        steps = int(np.ceil(_DURATION / jitter(step, 1, rng)[0]))
+        end = np.stack([modes, rng.standard_normal(modes.shape, np.float32)])
+        start = _energy(end)
+        xyz, before, after = trajectory(nucleus, *end, _DURATION / steps, min(steps, _MOST_STEPS))
+        error = _energy(end) - start + after - before
+        records.append((xyz, _energy(modes[:, : nucleus.bounds[-1]]) + before, error, steps))
         if accept(error, rng):
-            xyz = proposed
-        if tune:
-            step = tuned_step(step, error, 1 / (sweep + _TUNING_DELAY))
+            modes = end[0]
+        tried.append(step := tuned_step(step, error, rate))
     cells, energies, errors, lengths = map(np.array, zip(*records, strict=True))
-    return Walk(cells, energies, errors, lengths, xyz, step)
+    # The last step of a short tuning is noisy, and a long one would diverge.
+    return Walk(cells, energies, errors, lengths, modes, np.median(tried[len(tried) // 2 :]))
 
 
-def scatter(nucleus: Nucleus, key: tuple[int, ...]) -> np.ndarray:
+def _energy(normal: np.ndarray) -> float:
+    return float(np.square(normal, dtype=float).sum() / 2)
+
+
+def scatter(nucleus: Nucleus, rng: np.random.Generator) -> np.ndarray:
     """A chain's own random start: a draw under the springs alone, shrunk to fit the nucleus."""
-    noise = np.random.default_rng(key).standard_normal((3, len(nucleus.metric)), np.float32)
-    xyz = noise @ nucleus.metric.T
-    return xyz / max(np.linalg.norm(xyz, axis=0).max(), 1)
+    modes = rng.standard_normal((3, len(nucleus.factor)), np.float32)
+    return modes / max(np.linalg.norm(modes @ nucleus.factor.T, axis=0).max(), 1)
 
 
 def corrected(
@@ -85,23 +86,47 @@ def corrected(
 
     It is a damped Newton step on each block's distance from the centre and each chromosome's size.
     """
-    blocks, seen, misses = Blocks.of(targets), [], []
-    for chrom in targets.chromosomes:
-        own = blocks.of_chromosome(chrom)
-        xyz, aim = cells[..., own].astype(float), 3 * len(own) * covariance[np.ix_(own[0], own[0])]
-        size, usual = xyz.var(axis=3).sum(axis=(1, 2)), aim.diagonal().mean() - aim.mean()
-        # Without the size, which would otherwise answer to the radii of all its blocks.
-        radii = (xyz**2).sum(axis=(1, 2)) - size[:, None]
-        seen.append(np.c_[radii, size])
-        misses.append(seen[-1].mean(axis=0) - np.r_[aim.diagonal() - usual, usual])
-    owner = np.repeat(targets.chromosomes, list(map(len, misses)))
-    response = np.cov(np.hstack(seen).T) / 2 * np.where(owner[:, None] == owner, 1, _TRUST)
-    response[np.diag_indices(len(owner))] *= 1 + _RIDGE
-    steps = rate * np.linalg.lstsq(response, np.concatenate(misses))[0]
-    change = np.zeros_like(covariance)
-    for chrom in targets.chromosomes:
-        *inward, shrink = steps[owner == chrom]
-        about_centroid = (np.eye(len(inward)) - 1 / len(inward)) / len(inward)
-        for own in blocks.of_chromosome(chrom):
-            change[np.ix_(own, own)] = np.diag(inward) + (shrink - sum(inward)) * about_centroid
-    return nucleus._replace(springs=nucleus.springs + _springs(change))
+    node, chrom, _, _ = Blocks.of(targets)
+    lengths = np.diff(nucleus.bounds)
+    strand, unit = np.repeat(np.arange(len(lengths)), lengths), np.eye(len(node) + len(lengths))
+    # The points are the blocks and then the strands' centroids. Their squares give each measure.
+    centroids = np.eye(len(lengths))[:, strand] / lengths[:, None]
+    points = np.vstack([np.eye(len(node)), centroids])
+    sizes = np.c_[centroids, -np.eye(len(lengths))]
+    # Radii are taken without the size, which would otherwise answer to those of all its blocks.
+    each = np.vstack([unit[: len(node)] - sizes[strand], sizes])
+    kind = np.r_[node, node.max() + 1 + chrom[nucleus.bounds[:-1]]]  # copies are corrected alike
+    measures = np.eye(kind.max() + 1)[:, kind] @ each
+
+    xyz = cells[..., : len(node)].astype(float)
+    seen = np.c_[(xyz**2).sum(axis=1), ((xyz @ centroids.T) ** 2).sum(axis=1)] @ measures.T
+    aim = points @ covariance @ points.T
+    miss = seen.mean(axis=0) - measures @ (3 * aim.diagonal())
+    owner = np.empty(len(miss), int)
+    owner[kind] = np.r_[chrom, np.full(len(lengths), -1)]
+    step = rate * _newton_step(seen, miss, measures @ aim**2 @ measures.T, owner)
+    pulls, shrink = np.split(step[kind], [len(node)])
+    cohesion = nucleus.cohesion + shrink / lengths - centroids @ pulls
+    inward = nucleus.inward + _padded(pulls)
+    return nucleus._replace(inward=inward.clip(_WEAKEST), cohesion=cohesion.clip(_WEAKEST))
+
+
+def _newton_step(
+    seen: np.ndarray, miss: np.ndarray, gaussian: np.ndarray, owner: np.ndarray
+) -> np.ndarray:
+    """Measures answer to their springs by half their covariance. `owner` is -1 for the sizes.
+
+    The cells are too few to invert that: steps would overshoot along what they happen to lack. So
+    the covariance under the springs alone proposes a few directions, and the cells weigh those.
+    """
+    sizes = owner < 0
+    by_chromosome = (np.bincount(owner + 1, miss) / np.bincount(owner + 1))[owner + 1]
+    overall = np.where(sizes, miss[sizes].mean(), miss[~sizes].mean())
+    parts = [miss - by_chromosome, by_chromosome - overall, overall]
+    ridge = np.diag(_RIDGE * gaussian.diagonal() + 1e-9)  # a single block has no size
+    kinds = np.array([sizes, ~sizes])
+    proposed = np.linalg.solve(gaussian + ridge, np.vstack([kinds * part for part in parts]).T)
+    directions = np.c_[proposed, kinds.T]
+    directions /= (seen @ directions).std(axis=0) + 1e-9
+    response = np.cov((seen @ directions).T) / 2 + _STEADYING * np.eye(directions.shape[1])
+    return directions @ np.linalg.solve(response, miss @ directions)

@@ -25,7 +25,7 @@ class Point(NamedTuple):
 
 class Trial(NamedTuple):
     shapes: np.ndarray
-    sums: np.ndarray  # per group: pairs, then observed², predicted² and observed x predicted
+    sums: np.ndarray  # per group, of the products of 1, the weight, observed and predicted
 
 
 def sample_windows(targets: Targets) -> list[tuple[int, int]]:
@@ -51,29 +51,38 @@ def trial(network: Network, penalty: float, previous: Trial | None) -> Trial:
     held = network.observed["held_out"]
     rows, prior = network.observed[held], network.prior_squares[held]
     seen, predicted = ((s - prior) / rows["error"] for s in (rows["square"], fit.squares[held]))
-    terms = (None, seen**2, predicted**2, seen * predicted)
-    sums = [np.bincount(rows["group"], term, len(GROUPS)) for term in terms]
-    return Trial(fit.shapes, np.transpose(sums))
+    terms = np.c_[np.ones(len(rows)), 1 / rows["error"], seen, predicted]
+    groups = (terms[rows["group"] == group] for group in range(len(GROUPS)))
+    return Trial(fit.shapes, np.array([own.T @ own for own in groups]))
 
 
 def points_of(penalty: float, trials: list[Trial]) -> list[Point]:
     points = []
-    for group, (pairs, seen, predicted, product) in enumerate(np.sum([t.sums for t in trials], 0)):
-        if pairs >= FEWEST_PAIRS:
-            correlation = float(product / np.sqrt(seen * predicted)) if product else 0.0
+    for group, sums in enumerate(np.sum([t.sums for t in trials], axis=0)):
+        if (pairs := sums[0, 0]) >= FEWEST_PAIRS:
+            centred = sums[2:, 2:] - np.outer(sums[1, 2:], sums[1, 2:]) / sums[1, 1]
+            correlation = float(centred[0, 1] / (np.sqrt(np.abs(centred.diagonal().prod())) or 1))
             points.append(Point(group, penalty, correlation, (1 - correlation**2) / pairs**0.5))
     return points
 
 
+def _scores(points: list[Point]) -> np.ndarray:
+    """Per rung so far, the mean of the groups' correlations and its standard error."""
+    rungs = np.array(points).reshape(len({point.penalty for point in points}), -1, 4)
+    return np.array([rungs[..., 2].mean(1), np.linalg.norm(rungs[..., 3], axis=1) / len(rungs[0])])
+
+
+def settled(points: list[Point]) -> bool:
+    """Whether a lower penalty is not worth trying."""
+    return not points or bool((np.diff(_scores(points)[0]) < _LEAST_GAIN).any())
+
+
 def best(points: list[Point]) -> float:
-    """The last penalty that raised the mean of the groups' correlations."""
-    chosen, so_far = _BLIND, -np.inf
-    for rung in RUNGS:
-        correlations = [point.correlation for point in points if point.penalty == rung]
-        if not correlations or np.mean(correlations) < so_far + _LEAST_GAIN:
-            break
-        chosen, so_far = rung, float(np.mean(correlations))
-    return chosen
+    """The highest penalty that is not clearly worse than the best."""
+    if not points:
+        return _BLIND
+    score, error = _scores(points)
+    return RUNGS[np.argmax(score >= score.max() - max(error[score.argmax()], _LEAST_GAIN))]
 
 
 def curve_table(points: list[Point], chosen: float) -> dict[str, np.ndarray]:

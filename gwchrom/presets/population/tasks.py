@@ -14,8 +14,8 @@ from gwchrom.scheduling.tasks import Job
 from gwchrom.store import SEGMENT_DRAWS, Store
 
 _NUCLEUS = "couplings-of-blocks"
-_FIRST_STEP = 0.05
-_SETTLING_SWEEPS = 10  # after a change of springs
+_FIRST_STEP = 0.08
+_SETTLING_SWEEPS = 5  # after a change of springs
 
 
 def _chromosome_name(chrom: int) -> str:
@@ -46,9 +46,13 @@ def fit_blocks(
 
 
 def tune(cell: Nucleus, job: Job, previous: Walk | None, index: int) -> Walk:
-    key = job.sweep(index).key
-    xyz, step = previous[-2:] if previous else (nucleus.scatter(cell, (*key, 1)), _FIRST_STEP)
-    return nucleus.walk(cell, xyz, step, _SETTLING_SWEEPS + job.sweeps, True, key)
+    rng = job.sweep(index).rng(0)
+    modes, step = previous[-2:] if previous else (nucleus.scatter(cell, rng), _FIRST_STEP)
+    return nucleus.walk(cell, modes, step, _rates(job, _SETTLING_SWEEPS + job.sweeps), rng)
+
+
+def _rates(job: Job, sweeps: int) -> list[float]:
+    return [job.sweep(index).rate for index in range(sweeps)]
 
 
 def correct(
@@ -67,13 +71,14 @@ def freeze(
     cell: Nucleus,
     jobs: list[Job],
     walks: list[Walk],
+    earlier: list[Walk],
 ) -> None:
-    diameter = cells.fit_diameter(
-        targets, chromosomes, _settled(walks), np.random.default_rng(jobs[0].seed)
-    )
+    """The last `walks` are short, so the `earlier` ones help to size the beads."""
+    seen = _settled([*walks, *earlier])
+    diameter = cells.fit_diameter(targets, chromosomes, seen, jobs[0].sweep(0).rng(1))
     jobs[0].store.write_checkpoint(_NUCLEUS, cell._asdict() | {"diameter": diameter})
     for job, walk in zip(jobs, walks, strict=True):
-        job.save({"xyz": walk.xyz, "step": walk.step})
+        job.save({"modes": walk.modes, "step": walk.step})
 
 
 def draw(
@@ -81,11 +86,9 @@ def draw(
 ) -> None:
     assert job.segment is not None
     (cell, diameter), state, sweep = frozen, job.load(), job.sweep(0)
-    walk = nucleus.walk(cell, state["xyz"], state["step"], job.sweeps, False, sweep.key)
+    walk = nucleus.walk(cell, state["modes"], state["step"], _rates(job, job.sweeps), sweep.rng(0))
     points = cells.beads_of(targets, chromosomes, walk.cells[:: job.thinning], sweep.rng(1))
     xyz = cells.finished(targets, points, diameter)
-    if not np.isfinite(xyz).all():
-        raise FloatingPointError(f"Chain {job.chain} has a position that is not finite.")
     errors = walk.errors.reshape(SEGMENT_DRAWS, -1)
     # All chromosomes move in one trajectory, so they share its statistics and its energy.
     stats = {
@@ -95,7 +98,7 @@ def draw(
         "n_steps": walk.steps.reshape(errors.shape).sum(axis=1),
         "lp": -walk.energies[:: job.thinning] / len(chromosomes),
     }
-    job.save({"xyz": walk.xyz, "step": walk.step})
+    job.save({"modes": walk.modes, "step": walk.step})
     job.store.write_draws(job.chain, job.segment, xyz)
     shared = {name: np.tile(values[:, None], len(chromosomes)) for name, values in stats.items()}
     job.store.write_stats(job.chain, job.segment, shared)
