@@ -14,4 +14,4 @@ class Serial(SerialExecutor):
 @pytest.fixture
 def serial(monkeypatch):
     """Runs start no cluster."""
-    monkeypatch.setattr(api, "connect", lambda **_: nullcontext(Serial()))
+    monkeypatch.setattr(api, "_connect", lambda **_: nullcontext(Serial()))
