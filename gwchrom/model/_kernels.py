@@ -58,7 +58,7 @@ class Terms(NamedTuple):
     merges: np.ndarray  # (merge, 2): 2 LANES children and their LANES parents, from the beads up
     share: np.ndarray  # per node, its part of its parent's mass
     fans: np.ndarray
-    lengths: np.ndarray  # (fan, 2): core², and core² + (range of exclusion)²
+    lengths: np.ndarray  # (slot, 2): core², and core² + (range of exclusion)²
     slots: np.ndarray
     lanes: np.ndarray  # (slot, LANE_ROWS, LANES)
     bonds: np.ndarray  # (bond, 2): where its LANES first and second nodes start
@@ -101,7 +101,7 @@ def unpack(pieces: Pieces, piece: int, positions: np.ndarray) -> tuple[Terms, np
         pieces.merges[low[1] : high[1]],
         pieces.share[low[0] : high[0]],
         pieces.fans[low[2] : high[2]],
-        pieces.lengths[low[2] : high[2]],
+        pieces.lengths[low[3] : high[3]],
         pieces.slots[low[3] : high[3]],
         pieces.lanes[low[3] : high[3]],
         pieces.bonds[low[4] : high[4]],
@@ -127,6 +127,16 @@ def _apart(one: tuple[Any, ...], other: tuple[Any, ...], core2: Any) -> tuple[An
 
 
 @inlined
+def _of_slot(terms: Terms, slot: int, first: tuple[Any, ...], xyz: np.ndarray) -> tuple[Any, ...]:
+    return _apart(first, _points(xyz, terms.slots[slot, SECOND]), splat(terms.lengths[slot, 0]))
+
+
+@inlined
+def _overlap(terms: Terms, slot: int, square: Any) -> Any:
+    return maximum(terms.lengths[slot, 1] - square, 0)
+
+
+@inlined
 def _push(grad: np.ndarray, at: int, pull: Any, dx: Any, dy: Any, dz: Any) -> None:
     n = grad.shape[1]
     store(grad, at, load(grad, at) - pull * dx)
@@ -146,6 +156,8 @@ def _rarity(square: Any, alpha: float) -> Any:
         return square
     if alpha == 3:
         return square * sqrt(square)
+    if alpha == 4:
+        return square * square
     return exp(log(square) * (0.5 * alpha))
 
 
@@ -155,6 +167,9 @@ def _factors(square: Any, alpha: float) -> tuple[Any, Any]:
     if alpha == 3:
         root = rough_rsqrt(square)
         return root, root * root
+    if alpha == 4:
+        inverse = rough_reciprocal(square)
+        return inverse, inverse
     return square * rough_reciprocal(_rarity(square, alpha)), rough_reciprocal(square)
 
 
@@ -168,9 +183,9 @@ def _sum_means(terms: Terms, xyz: np.ndarray, alpha: float, rough: bool) -> None
         store(sums, at, splat(NO_RATIO))
     for fan in range(len(fans)):
         if fans[fan, ROLE] != ALONE:
-            first, core2 = _points(xyz, fans[fan, FIRST]), splat(terms.lengths[fan, 0])
+            first = _points(xyz, fans[fan, FIRST])
             for slot in range(fans[fan, START], fans[fan, STOP]):
-                square = _apart(first, _points(xyz, slots[slot, SECOND]), core2)[3]
+                square = _of_slot(terms, slot, first, xyz)[3]
                 if rough:
                     fall, inverse = _factors(square, alpha)
                     part = _row(lanes, slot, RATIO) * fall * inverse
@@ -190,15 +205,14 @@ def _fan_forces(
 ) -> None:
     fans, slots, lanes = terms.fans, terms.slots, terms.lanes
     first, fx, fy, fz = _points(xyz, fans[fan, FIRST]), splat(0), splat(0), splat(0)
-    core2, reach2 = splat(terms.lengths[fan, 0]), splat(terms.lengths[fan, 1])
     for slot in range(fans[fan, START], fans[fan, STOP]):
-        dx, dy, dz, square = _apart(first, _points(xyz, slots[slot, SECOND]), core2)
+        dx, dy, dz, square = _of_slot(terms, slot, first, xyz)
         (fall, inverse), ratio, share = _factors(square, alpha), _row(lanes, slot, RATIO), splat(1)
         if summed:  # its share of the force that it would feel if the whole mean were its own
             whole = _sum_of(terms, slot) * square * rough_reciprocal(ratio)
             fall, share = whole, fall * rough_reciprocal(whole)
         misfit = _row(lanes, slot, COUNT) - _row(lanes, slot, EXPOSURE) * fall * inverse
-        repulsion = _row(lanes, slot, REPULSION) * maximum(reach2 - square, 0)
+        repulsion = _row(lanes, slot, REPULSION) * _overlap(terms, slot, square)
         pull = misfit * share * rough_reciprocal(ratio * fall + square) - repulsion
         fx, fy, fz = fx + pull * dx, fy + pull * dy, fz + pull * dz
         _push(grad, slots[slot, PUSHED], pull, dx, dy, dz)
@@ -207,14 +221,13 @@ def _fan_forces(
 
 @inlined
 def _fan_energy(terms: Terms, fan: int, xyz: np.ndarray) -> float:
-    fans, slots, lanes, waiting = terms.fans, terms.slots, terms.lanes, terms.scratch
+    fans, lanes, waiting = terms.fans, terms.lanes, terms.scratch
     first, role, cost = _points(xyz, fans[fan, FIRST]), fans[fan, ROLE], 0.0
-    core2, reach2 = splat(terms.lengths[fan, 0]), splat(terms.lengths[fan, 1])
     for start in range(fans[fan, START], fans[fan, STOP], _RUN):
         stop, overlaps, misfits = min(start + _RUN, fans[fan, STOP]), splat(0), splat(0)
         for slot in range(start, stop):
-            square = _apart(first, _points(xyz, slots[slot, SECOND]), core2)[3]
-            overlap = maximum(reach2 - square, 0)
+            square = _of_slot(terms, slot, first, xyz)[3]
+            overlap = _overlap(terms, slot, square)
             overlaps += _row(lanes, slot, REPULSION) * overlap * overlap
             if role != JOINS:
                 scale, at = 1 / _row(lanes, slot, RATIO), 2 * (slot - start) * LANES

@@ -13,7 +13,7 @@ from gwchrom.hierarchy.tree import Node
 from gwchrom.model import copies
 from gwchrom.model.decay import Decay
 from gwchrom.model.layout import Layout
-from gwchrom.model.scale import measure_scale
+from gwchrom.model.scale import SPHERE_SQUARE, measure_scale
 
 # Pairs share a likelihood weight within each of these strata.
 STRATA = ("adjacent", "near", "far", "trans")
@@ -121,6 +121,16 @@ class Model:
             np.arange(len(self.domains))
             - np.r_[0, np.cumsum(sizes * (self.copy > 0)).repeat(sizes)]
         )
+
+    def usual2(self, separation: np.ndarray) -> np.ndarray:
+        """The squared distance that the map's decay curve implies, between the levels' own."""
+        levels = np.arange(len(self.typical2))
+        return np.exp(np.interp(np.log2(separation), levels, np.log(self.typical2)))
+
+    @cached_property
+    def outer2(self) -> float:
+        """That of loci anywhere in the nucleus or, without trans counts, in a territory."""
+        return SPHERE_SQUARE if self.exposure[self.trans_pairs].any() else self.typical2.max()
 
     def children(self, domain: int) -> np.ndarray:
         return np.flatnonzero(self.domains[:, 3] == domain)

@@ -9,7 +9,7 @@ from gwchrom.model.genome import FAR, STRATA, TRANS, Model
 
 FEWEST_PAIRS = 30  # a stratum with fewer held-out pairs cannot choose a weight
 # Beads of different chromosomes come close more often than their blocks' moments say.
-_CHANCE_ENCOUNTERS = 1.3
+_CHANCE_ENCOUNTERS = 1.15
 _DISPERSIONS = np.geomspace(0.25, 256, 31)
 
 

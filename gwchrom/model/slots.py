@@ -10,7 +10,7 @@ import numpy as np
 from gwchrom._simd import LANES
 from gwchrom.model import _kernels
 from gwchrom.model.genome import TRANS, Model
-from gwchrom.model.weights import Weights
+from gwchrom.model.weights import Law, Weights
 
 REPULSION = 0.1  # the cost of two beads or blocks on the same spot
 EXCLUSION2 = 0.5  # its squared range, in squared distances between neighbouring blocks
@@ -48,18 +48,19 @@ def lay_fans(
         ends = (one[summed], other[summed], model.observation[pairs[summed]])
         flipped[summed], role[summed], cell[summed] = _sums(*ends, moves)
     one, offset = np.where(flipped, other, one), np.where(flipped, one - other, other - one)
-    lane, level = one % LANES, model.level[pairs]
+    lane, level, apart = one % LANES, model.level[pairs], model.separation[pairs]
     first, cell = one - lane, cell - lane * summed
     # Diagonals a whole vector apart come one after another, since their stores do not overlap.
-    member, slot = _groups(first, level, role, offset % LANES, offset // LANES, cell)
+    member, slot = _groups(first, level, role, offset % LANES, offset // LANES, cell, apart)
     first, offset, level, role, cell = (a[member] for a in (first, offset, level, role, cell))
     starts = _groups(first, level, role)[0]
     fans = np.c_[first[starts], starts, np.r_[starts, len(member)][1:], role[starts]]
     slots = np.c_[first + offset, first + offset + 3 * len(moves) * (offset % 2), cell]
-    lengths = np.c_[model.core2, model.core2 + EXCLUSION2 * model.typical2][level[starts]]
+    law = weights.law(model, pairs)
+    lengths = np.c_[law.core2[member], law.core2[member] + EXCLUSION2 * model.typical2[level]]
     lanes = np.zeros((len(member), _kernels.LANE_ROWS, LANES), np.float32)
     lanes[:, _kernels.RATIO] = _kernels.NO_RATIO
-    lanes[slot, :, lane] = _lanes(model, weights, pairs)
+    lanes[slot, :, lane] = _lanes(model, weights, pairs, law)
     sums = int(cell.max() // LANES + 2) * LANES if summed.any() else 0
     return Fans(
         fans.astype(np.uint32), lengths.astype(np.float32), slots.astype(np.uint32), lanes, sums
@@ -95,22 +96,20 @@ def _groups(*columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.unique(key, return_index=True, return_inverse=True)[1:]
 
 
-def _lanes(model: Model, weights: Weights, pairs: np.ndarray) -> np.ndarray:
+def _lanes(model: Model, weights: Weights, pairs: np.ndarray, law: Law) -> np.ndarray:
     """(pair, LANE_ROWS).
 
     Between chromosomes, each pair of copies gives a part of the mean. Within one, each copy gives
     the whole mean, and answers for a part of the log-likelihood.
     """
-    exposure, stratum = weights.exposure(model, pairs), model.stratum[pairs]
-    bound = exposure > 0
+    stratum, bound, ways = model.stratum[pairs], law.exposure > 0, model.ways[pairs]
     if weights.hold_out:
         bound &= ~model.is_held_out[pairs]
-    dispersion, ways = np.array(weights.dispersion, np.float32)[stratum], model.ways[pairs]
-    exposure = exposure / np.where(stratum == TRANS, ways, 1)
+    exposure = law.exposure / np.where(stratum == TRANS, ways, 1)
     power = bound * model.alpha / np.where(stratum == TRANS, 1, ways)
     repulsion = 4 * REPULSION / (EXCLUSION2 * model.typical2) ** 2
     rows = np.empty((_kernels.LANE_ROWS, len(pairs)), np.float32)
     rows[_kernels.COUNT], rows[_kernels.EXPOSURE] = model.count[pairs] * power, exposure * power
-    rows[_kernels.RATIO] = np.where(bound, exposure / dispersion, _kernels.NO_RATIO)
+    rows[_kernels.RATIO] = np.where(bound, exposure / law.dispersion, _kernels.NO_RATIO)
     rows[_kernels.REPULSION] = repulsion[model.level[pairs]] * (model.separation[pairs] != 1)
     return rows.T

@@ -1,10 +1,19 @@
 """What warm-up chooses: how firmly each stratum's counts bind, and the levels' balance."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from gwchrom.model.genome import TRANS, Model
+from gwchrom.model.genome import Model
+
+
+class Law(NamedTuple):
+    """Per pair, a negative binomial count of mean exposure x (d² + core²)^(-alpha / 2)."""
+
+    exposure: np.ndarray
+    core2: np.ndarray
+    dispersion: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -20,9 +29,23 @@ class Weights:
     tilt: float = 0.0  # cis means are multiplied by separation^-tilt
     cis_gain: float = 1.0
     hold_out: bool = False
+    # Cells scatter about a consensus, by more the farther apart two loci are. See `law`.
+    softness: float = 0.0
 
-    def exposure(self, model: Model, pairs: np.ndarray) -> np.ndarray:
-        """The mean count of these pairs at unit distance."""
-        separation = np.maximum(model.separation[pairs], 1, dtype=np.float32)
-        gain = np.where(model.stratum[pairs] == TRANS, 1, self.cis_gain * separation**-self.tilt)
-        return model.exposure[pairs] * gain
+    def law(self, model: Model, pairs: np.ndarray) -> Law:
+        """A pair's core² grows by `softness` times its usual squared distance.
+
+        Neighbours are exempt, and it fades as that distance nears the size of the container. At the
+        usual distance, it changes neither the mean count nor how firmly the count binds.
+        """
+        separation, level = model.separation[pairs], model.level[pairs]
+        apart = np.arange(separation.max(initial=0) + 1).clip(1)
+        gain = np.r_[1, self.cis_gain * apart[1:].astype(float) ** -self.tilt]
+        usual = model.usual2(apart) * gain ** (2 / model.alpha)
+        share = self.softness * (apart > 1) * np.maximum(1 - usual / model.outer2, 0)
+        gain, extra, firmer = (
+            table.astype(np.float32)[separation]
+            for table in (gain * (1 + share) ** (model.alpha / 2), share * usual, (1 + share) ** 2)
+        )
+        dispersion = np.array(self.dispersion, np.float32)[model.stratum[pairs]] * firmer
+        return Law(model.exposure[pairs] * gain, model.core2[level] + extra, dispersion)

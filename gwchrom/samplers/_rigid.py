@@ -40,7 +40,7 @@ from gwchrom.samplers._visits import (
 # The columns of a table of bodies: half-open ranges of all its nodes, its beads, and its blocks
 # among the compact nodes of the last coupling piece.
 NODES, BEADS, BLOCKS = 0, 2, 4
-_PLACEMENT_STEPS = 12
+_PLACEMENT_STEPS = 24  # long chromosomes turn slowly, since the rest must turn with them
 _FLATTEST_SHARE = 0.7  # of mirrors; the rest use the other two principal planes
 
 

@@ -12,7 +12,7 @@ from gwchrom.samplers.state import State, Territory
 
 # Per level. Wide hats are few and slow to mix, so they get more of the step than the narrow ones.
 # Those narrower than the band all move beads in much the same way, so they share theirs.
-_BOOST = 2.0 ** (0.2 * np.minimum(np.arange(32), 8)) * np.r_[1, 0.7, 0.7, 0.85, np.ones(28)]
+_BOOST = 2.0 ** (0.1 * np.minimum(np.arange(32), 8)) * np.r_[1, 0.7, 0.7, 0.85, np.ones(28)]
 
 
 def trajectory_steps(beads: int) -> int:

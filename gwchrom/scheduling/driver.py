@@ -1,6 +1,7 @@
 """Take a run from wherever its store stands to a verdict."""
 
 import logging
+import time
 from dataclasses import replace
 from typing import Any
 
@@ -17,6 +18,7 @@ from gwchrom.store import SEGMENT_DRAWS
 logger = logging.getLogger("gwchrom")
 
 _EARLIEST_CHECK = 100  # draws per chain
+_COMMIT_SECONDS = 1.0  # on a small map, a commit costs more than the segment that it would save
 
 
 class Driver:
@@ -70,12 +72,13 @@ class Driver:
             self._progress.update(SAMPLING, result.draws, self._plan.goal, result.rhat)
 
     def _draw_until(self, draws: int) -> None:
-        """Each chain runs ahead on its own. A segment is committed once all have written it."""
+        """Each chain runs ahead on its own. Segments are committed once all have written them."""
         writer, plan = self._writer, self._plan
         last, shift = _whole_segments(draws) // SEGMENT_DRAWS, plan.round - writer.segments
         sweeps = SEGMENT_DRAWS * plan.thinning
         written = [writer.segments] * self._store.chains
         running: dict[int, Future] = {}
+        due = -np.inf if writer.segments == 0 else time.monotonic() + _COMMIT_SECONDS
         while writer.segments < last:
             for chain, segment in enumerate(written):
                 if chain not in running and segment < last:
@@ -87,10 +90,12 @@ class Driver:
             for chain in [chain for chain, future in running.items() if future.done()]:
                 running.pop(chain).result()
                 written[chain] += 1
-            if fresh := min(written) - writer.segments:
+            fresh = min(written) - writer.segments
+            if fresh and (min(written) == last or time.monotonic() >= due):
                 made = self._plan.sweeps + fresh * sweeps
                 following = replace(plan, round=min(written) + shift, sweeps=made)
                 self._adopt(following, min(min(written) * SEGMENT_DRAWS, draws))
+                due = time.monotonic() + _COMMIT_SECONDS
         if writer.draws < draws:
             self._adopt(self._plan, draws)
 

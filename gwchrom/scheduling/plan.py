@@ -13,7 +13,8 @@ from gwchrom.samplers.sweep import Schedule
 
 STAGES = ("starting", "choosing weights", "balancing", "tuning", "sampling")
 STARTING, CHOOSING, BALANCING, TUNING, SAMPLING = STAGES
-SWEEPS_PER_DRAW = 3
+SWEEPS_PER_DRAW = 2
+_CAUTION = 0.65
 MOST_VISITS, MOST_PLACEMENTS = 16, 4  # per sweep: of one sub-chain, and of the genome
 # Pair terms that a crew evaluates in a sweep: 100 ms or more, against 4 ms for its two tasks.
 # Half as much feeds hardly more cores, and takes the scheduler's share past 5%.
@@ -38,7 +39,9 @@ class Course:
         return cls(**saved)
 
     def lengthened(self, draws: int, needed: int | None) -> Self:
-        return replace(self, goal=int(np.clip(needed or 2 * draws, 1.1 * draws, 2 * draws)))
+        """Part of the way, since a check costs less than the draws that early ones overstate."""
+        more = _CAUTION * (needed - draws) if needed else draws
+        return replace(self, goal=draws + int(np.clip(more, 0.05 * draws + 1, draws)))
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ from gwchrom.samplers.state import State, Territory
 from gwchrom.samplers.sweep import Crew, Root, Sweep, propose, settle
 from gwchrom.store import Store
 
-SETTLING_SWEEPS = 12  # of a warm-up round, before it is watched
+SETTLING_SWEEPS = 5  # of a warm-up round, before it is watched
 _TUNING_DELAY = 3  # sweep t of a warm-up round tunes at the rate 1 / (t + this)
 
 

@@ -24,10 +24,11 @@ from gwchrom.scheduling.plan import (
 )
 from gwchrom.scheduling.tasks import SETTLING_SWEEPS, Receipt
 
-RUNG_SWEEPS, BALANCE_SWEEPS = 40, 24
-_AMPLE_BEADS = 1000
+RUNG_SWEEPS, BALANCE_SWEEPS = 20, 12
+_SOFTNESS = 0.6
+_AMPLE_BEADS = 2000
 # Below this acceptance a chromosome is held. That ends its running in parallel, if it could.
-_FEWEST_EXCHANGES, _FEWEST_PARALLEL_EXCHANGES = 0.7, 0.4
+_FEWEST_EXCHANGES, _FEWEST_PARALLEL_EXCHANGES = 0.85, 0.4
 _PROBES = 24  # per chromosome; four times as many join loci from anywhere
 _MOST_TILT, _USUAL_GAIN, _MOST_GAIN = 0.4, 0.5, 8.0
 _SAFE_FALL, _MOST_RETUNINGS = 2.0, 2
@@ -35,7 +36,8 @@ _LATEST_FIRST_CHECK = 400  # draws per chain
 
 
 def first_plan(model: Model, settings: Settings) -> Plan:
-    weights = Weights(tuple(ladder.lowest(model).tolist()), cis_gain=_USUAL_GAIN, hold_out=True)
+    first, softness = tuple(ladder.lowest(model).tolist()), _SOFTNESS * _room(settings.weight)
+    weights = Weights(first, cis_gain=_USUAL_GAIN, hold_out=True, softness=softness)
     if not model.exposure[model.trans_pairs].any():
         weights = replace(weights, cis_gain=1.0)
     return Plan(weights, _first_schedule(model, settings))
@@ -50,7 +52,7 @@ def sweeps(model: Model, plan: Plan, settings: Settings) -> int:
     if plan.stage == TUNING:
         return max(settings.tune, 1)
     # A small map averages over few pairs, so it needs more sweeps, and can afford them.
-    repeats = int(np.clip(_AMPLE_BEADS // model.beads.sum(), 1, 3))
+    repeats = int(np.clip(_AMPLE_BEADS // model.beads.sum(), 1, 4))
     return repeats * (RUNG_SWEEPS if plan.stage == CHOOSING else BALANCE_SWEEPS)
 
 
@@ -91,17 +93,23 @@ def advance(model: Model, settings: Settings, plan: Plan, receipts: list[Receipt
     )
 
 
+def _room(weight: float | str) -> float:
+    """For departures from the ordinary posterior, which is what a weight of 1 gives."""
+    return 1.0 if weight == "auto" else 1 - float(weight)
+
+
 def _balanced(model: Model, weights: Weights, moments: np.ndarray, weight: float | str) -> Weights:
     """Adjust the cis means until near, far and trans contacts are all over-predicted alike."""
     excess = heldout.excess(model, moments)
     near, near_separation = excess.pop("near", (None, 0.0))
     if near is None:
         near, excess = 0.0, {}
-    # A weight of 1 is the ordinary posterior, so the room for this closes as it comes near.
-    room = 1.0 if weight == "auto" else 1 - float(weight)
+    room = _room(weight)
     far, far_separation = excess.get("far", (near, near_separation + 1))
     tilt = np.clip(
-        weights.tilt + (near - far) / (far_separation - near_separation), 0, _MOST_TILT * room
+        weights.tilt + (near - far) / (far_separation - near_separation),
+        -_MOST_TILT * room / 2,
+        _MOST_TILT * room,
     )
     change = near - excess.get("trans", (near,))[0] + (tilt - weights.tilt) * near_separation
     gain = np.clip(weights.cis_gain * np.exp(change), _MOST_GAIN**-room, _MOST_GAIN**room)
@@ -129,9 +137,10 @@ def _share_work(model: Model, plan: Plan, receipts: list[Receipt]) -> Plan:
     lag = distances[0].size / np.where(ess > 0, ess, np.inf)  # sweeps per effective draw
     own = np.quantile(lag[: len(model.beads) * _PROBES].reshape(-1, _PROBES), 0.9, axis=1)
     own = _alike(model, own)
-    between = np.quantile(lag[len(model.beads) * _PROBES :], 0.95) * (len(model.beads) > 1)
+    between = np.quantile(lag[len(model.beads) * _PROBES :], 0.8) * (len(model.beads) > 1)
     usual = max(float(np.median(np.repeat(own, model.beads))), 1.5 * plan.thinning)
-    visits = np.clip(np.round(own / usual), 1, MOST_VISITS)
+    # Rounded down, since so few sweeps make some chromosomes look slow by chance.
+    visits = np.clip(own // usual, 1, MOST_VISITS)
     extra = {int(node): int(n) - 1 for node, n in zip(model.roots, visits, strict=True)}
     extra[0] = int(np.clip(between // max(usual, np.quantile(own, 0.9)), 1, MOST_PLACEMENTS)) - 1
     schedule = replace(plan.schedule, extra={node: n for node, n in extra.items() if n})

@@ -14,7 +14,7 @@ from gwchrom.model.weights import Weights
 from gwchrom.samplers import _hmc
 from gwchrom.samplers.moves import beads_of
 
-WEIGHTS = Weights((3.0, 1.0, 0.5, 0.2), tilt=0.2, cis_gain=1.5, hold_out=True)
+WEIGHTS = Weights((3.0, 1.0, 0.5, 0.2), tilt=0.2, cis_gain=0.5, hold_out=True, softness=0.6)
 ROUGH = 2e-3  # of forces, which use the processor's estimates of reciprocals
 GENOMES = {
     "short chains": {"beads": (1, 2, 3, 15, 16, 17), "blocks": 20},

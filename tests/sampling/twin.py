@@ -107,20 +107,23 @@ class Twin:
         self.confined = self.centroid[list(confined)]
         separation, stratum = model.separation[pairs], model.stratum[pairs]
         gain = weights.cis_gain * np.maximum(separation, 1.0) ** -weights.tilt
+        usual = model.usual2(np.maximum(separation, 1)) * gain ** (2 / model.alpha)
+        soft = np.where(separation > 1, weights.softness * (1 - usual / model.outer2).clip(0), 0)
         exposure = model.exposure[pairs] * np.where(stratum == TRANS, 1.0, gain)
+        exposure *= (1 + soft) ** (model.alpha / 2)
         seen = (exposure > 0) & ~(
             np.isin(model.observation[pairs], model.held_out) & weights.hold_out
         )
         self.exposure = np.where(seen, exposure, 1)
         self.count = model.count[pairs].astype(float) * seen
-        self.dispersion, self.seen = np.array(weights.dispersion)[stratum], seen
+        self.dispersion, self.seen = np.array(weights.dispersion)[stratum] * (1 + soft) ** 2, seen
         self.trans = stratum == TRANS
         # Copies of one chromosome each answer for a part of a count; those of two share its mean.
         self.part = 1 / np.bincount(model.observation)[model.observation[pairs]]
         group = np.where(self.trans & seen, model.observation[pairs], pairs)
         members = sparse.eye_array(len(model.first), format="csr")[group]
         self.pool = members @ members.T if model.repeats.size else None
-        self.core2 = model.core2[model.level[pairs]]
+        self.core2 = model.core2[model.level[pairs]] + soft * usual
         self.range2 = EXCLUSION2 * model.typical2[model.level[pairs]]
         self.spring = model.spring[pairs].astype(float)
         self.repulsion = np.where(separation == 1, 0, REPULSION)
