@@ -20,9 +20,9 @@ _NUCLEAR = ("default", "population")
 _MCMC5C = ("mcmc5c", "mcmc5c-original")
 # Each preset's own defaults.
 PRESETS: dict[str, dict[str, Any]] = {
-    "default": {"alpha": 3.0, "max_sweeps": 12_000, "tune": 32},
-    "population": {"alpha": 3.5, "max_sweeps": 12_000, "tune": 100},
-    "mcmc5c": {"alpha": 2.0, "max_sweeps": 12_000, "tune": 100},
+    "default": {"alpha": 3.0, "max_sweeps": 12_000},
+    "population": {"alpha": 3.5, "max_sweeps": 12_000},
+    "mcmc5c": {"alpha": 2.0, "max_sweeps": 12_000},
     "mcmc5c-original": {"alpha": 2.0, "max_sweeps": 1_000_000},
     "chromstruct": {"draws": 50},
 }
@@ -207,9 +207,7 @@ class Settings:
         "N",
         "The budget: sweeps per chain after warm-up.  [default: 12000; mcmc5c-original: 1000000]",
     )
-    tune: int = _setting(
-        None, _whole(0, 10**6), "N", "Sweeps of final warm-up.  [default: 32; other presets: 100]"
-    )
+    tune: int = _setting(100, _whole(0, 10**6), "N", "Sweeps of final warm-up.")
     weight: float | str = _setting(
         "auto",
         _weight,

@@ -49,10 +49,10 @@ def _first_schedule(model: Model, settings: Settings) -> Schedule:
 
 
 def sweeps(model: Model, plan: Plan, settings: Settings) -> int:
-    if plan.stage == TUNING:
-        return max(settings.tune, 1)
     # A small map averages over few pairs, so it needs more sweeps, and can afford them.
     repeats = int(np.clip(_AMPLE_BEADS // model.beads.sum(), 1, 4))
+    if plan.stage == TUNING:
+        return max(settings.tune * min(repeats, 3) // 3, 1)
     return repeats * (RUNG_SWEEPS if plan.stage == CHOOSING else BALANCE_SWEEPS)
 
 

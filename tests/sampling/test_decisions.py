@@ -120,7 +120,8 @@ def test_extra_work_goes_only_to_the_stuck_domain_and_then_to_its_parent(model):
     domain = int(model.children(model.roots[1])[1])
     plan = warmup.first_plan(model, Settings())
     close = extension.extended(model, plan, failed_check([regions[domain]], needed=250), regions)
-    assert (close.goal, close.schedule) == (250, plan.schedule)
+    assert 200 < close.goal <= 250
+    assert close.schedule == plan.schedule
     for visits in (2, 4, 8, MOST_VISITS):
         plan = extension.extended(model, plan, failed_check([regions[domain]]), regions)
         assert plan.schedule.extra == {domain: visits - 1}

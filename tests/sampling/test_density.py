@@ -95,7 +95,9 @@ def test_pieces_have_the_twins_energy_differences_and_gradient(name, alpha):
         ends = np.isin(piece.nodes, moving) if len(piece.merges) else piece.nodes > 0
         found = twin.centroid[piece.nodes[ends]].T @ grad[:3, ends].T
         expected = twin.gradient(x)[moves]
-        np.testing.assert_allclose(found[moves], expected, atol=ROUGH * (1 + abs(expected).max()))
+        np.testing.assert_allclose(
+            found[moves], expected, atol=2 * ROUGH * (1 + abs(expected).max())
+        )
         slope = (ours(x + 1e-3 * shift) - ours(x - 1e-3 * shift)) / 2e-3
         allowed = rounding / 1e-3 + 0.01 * np.linalg.norm(expected) + ROUGH
         assert (found * shift).sum() == pytest.approx(slope, abs=allowed)

@@ -166,7 +166,7 @@ def test_the_check_fails_if_the_accept_rule_is_skipped(name, monkeypatch):
     for module in (_hmc, _joints, _rigid):
         # Short of the wildest, whose variance would swamp the test.
         monkeypatch.setattr(module, "accept", lambda rise, rng: rise < 10)
-    assert outcome(name, draws=DRAWS // 2)[0] > DIFFERS
+    assert outcome(name, draws=3 * DRAWS // 4)[0] > DIFFERS
 
 
 @pytest.mark.parametrize("mirror_share", [0, 1])
