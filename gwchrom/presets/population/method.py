@@ -5,8 +5,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from gwchrom.config import Settings
 from gwchrom.contacts import Contacts
 from gwchrom.executor import Future
@@ -19,9 +17,9 @@ from gwchrom.scheduling.plan import SAMPLING, SWEEPS_PER_DRAW, Course
 from gwchrom.scheduling.tasks import Job
 
 CHOOSING, LEARNING, PACKING = "choosing the penalty", "learning couplings", "packing the nucleus"
-# The rounds that correct the springs: their sweeps, as multiples of `tune`, and their rates.
-_CORRECTIONS = ((0.4, 0.6), (0.4, 0.6), (0.6, 0.6), (1.0, 0.5), (1.5, 0.5), (2.0, 0.4))
-_FEWEST_SWEEPS, _LAST_SWEEPS = 25, 20
+# The rounds that correct the springs: their cells, as multiples of `tune`, and their rates.
+_CORRECTIONS = ((1.6, 0.6), (1.6, 0.6), (2.4, 0.6), (4, 0.5), (6, 0.5), (8, 0.4))
+_FEWEST_CELLS, _FEWEST_SWEEPS = 100, 20  # in a round, and of each chain
 # Cells are what users average over. A short chromosome's are cheap, so it gets more than mix.
 _FIRST_GOAL, _LONE_GOAL, _CHEAP_BEADS = 250, 700, 600_000
 
@@ -116,8 +114,8 @@ class Population(Method[Targets, Plan]):
         rounds = () if self.model.lone and not self.model.filled else _CORRECTIONS
         earlier: list[Future] = []
         for index, (share, rate) in enumerate([*rounds, (0, 0)]):
-            sweeps = max(share * self.settings.tune * 4 / len(walks), _FEWEST_SWEEPS)
-            jobs = self.jobs(plan, int(sweeps) if rate else _LAST_SWEEPS)
+            wanted = max(share * self.settings.tune, _FEWEST_CELLS) if rate else 0
+            jobs = self.jobs(plan, max(int(wanted / len(walks)), _FEWEST_SWEEPS))
             walks = [submit(tasks.tune, cell, job, walks[job.chain], index) for job in jobs]
             self.gather(PACKING, walks, index, len(rounds) + 1)
             if rate:

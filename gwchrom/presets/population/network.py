@@ -141,7 +141,7 @@ class Network:
         for sector in self._sectors:
             modes = np.zeros((size, len(sector.modes)), np.float32)
             modes[sector.nodes] = sector.modes
-            inside = modes.any(axis=1)
+            inside = np.count_nonzero(modes, axis=1) > 0
             felt = np.flatnonzero(inside[first] | inside[second])
             stretch = (modes[first[felt]] - modes[second[felt]]) ** 2 * np.sqrt(weight[felt, None])
             part = 2 * sector.repeats + 4 * (stretch.T @ stretch).ravel()[sector.cells]

@@ -14,8 +14,8 @@ _REPULSION = 0.08  # the cost of two whole blocks on the same spot
 _REACH = 1.4  # its range, in sides of a cube with one block's volume
 # After a quarter period, the springs alone would have made a cell independent of the last.
 _DURATION, _MOST_STEPS = np.pi / 2, 200
-_RIDGE = 0.1  # of each variance, which steadies a correction
-_STEADYING = 0.002  # the same, for directions that nearly coincide
+_RIDGE = 0.3  # of each variance, which steadies a correction
+_TRUSTS = (0.0, 0.7)  # in what a few cells tell of how chromosomes move one another
 _WEAKEST = -WALL / 4  # of a correction, so that no map can push blocks through the envelope
 
 
@@ -100,11 +100,13 @@ def corrected(
 
     xyz = cells[..., : len(node)].astype(float)
     seen = np.c_[(xyz**2).sum(axis=1), ((xyz @ centroids.T) ** 2).sum(axis=1)] @ measures.T
-    aim = points @ covariance @ points.T
-    miss = seen.mean(axis=0) - measures @ (3 * aim.diagonal())
-    owner = np.empty(len(miss), int)
-    owner[kind] = np.r_[chrom, np.full(len(lengths), -1)]
-    step = rate * _newton_step(seen, miss, measures @ aim**2 @ measures.T, owner)
+    aim = 3 * np.einsum("ij,ij->i", points @ covariance, points)
+    owner = np.empty(len(measures), int)
+    owner[kind] = np.r_[chrom, chrom[nucleus.bounds[:-1]]]
+    miss, halves = seen.mean(axis=0) - measures @ aim, np.array_split(seen, 2)
+    step = (
+        rate * (_newton_step(miss, owner, *halves) + _newton_step(miss, owner, *halves[::-1])) / 2
+    )
     pulls, shrink = np.split(step[kind], [len(node)])
     cohesion = nucleus.cohesion + shrink / lengths - centroids @ pulls
     inward = nucleus.inward + _padded(pulls)
@@ -112,21 +114,20 @@ def corrected(
 
 
 def _newton_step(
-    seen: np.ndarray, miss: np.ndarray, gaussian: np.ndarray, owner: np.ndarray
+    miss: np.ndarray, owner: np.ndarray, proposing: np.ndarray, weighing: np.ndarray
 ) -> np.ndarray:
-    """Measures answer to their springs by half their covariance. `owner` is -1 for the sizes.
+    """Measures answer to their springs by half their covariance. `owner` is their chromosome.
 
-    The cells are too few to invert that: steps would overshoot along what they happen to lack. So
-    the covariance under the springs alone proposes a few directions, and the cells weigh those.
+    A step by the inverse of so few cells' covariance would overshoot along what they happen to
+    lack. So it only proposes some directions, and other cells say how far to go along each.
     """
-    sizes = owner < 0
-    by_chromosome = (np.bincount(owner + 1, miss) / np.bincount(owner + 1))[owner + 1]
-    overall = np.where(sizes, miss[sizes].mean(), miss[~sizes].mean())
-    parts = [miss - by_chromosome, by_chromosome - overall, overall]
-    ridge = np.diag(_RIDGE * gaussian.diagonal() + 1e-9)  # a single block has no size
-    kinds = np.array([sizes, ~sizes])
-    proposed = np.linalg.solve(gaussian + ridge, np.vstack([kinds * part for part in parts]).T)
-    directions = np.c_[proposed, kinds.T]
-    directions /= (seen @ directions).std(axis=0) + 1e-9
-    response = np.cov((seen @ directions).T) / 2 + _STEADYING * np.eye(directions.shape[1])
-    return directions @ np.linalg.solve(response, miss @ directions)
+    covariance = np.cov(proposing.T)
+    ridge = np.diag(_RIDGE * covariance.diagonal() + 1e-9)  # a single block has no size
+    usual = (np.bincount(owner, miss) / np.bincount(owner))[owner]
+    parts = np.c_[miss - usual, usual - usual.mean(), np.ones(len(miss))]
+    shrunk = (covariance * np.where(owner[:, None] == owner, 1, trust) for trust in _TRUSTS)
+    directions = np.hstack([np.linalg.solve(matrix + ridge, parts) for matrix in shrunk])
+    response = (np.cov((weighing @ directions).T) + directions.T @ ridge @ directions) / 2
+    unit = np.sqrt(response.diagonal()) + 1e-12  # some directions are empty or coincide
+    weights = np.linalg.lstsq(response / np.outer(unit, unit), miss @ directions / unit, 1e-8)[0]
+    return directions @ (weights / unit)

@@ -1,8 +1,10 @@
 """The mean squared distances between loci that a map implies for its cells, with their errors."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
+from scipy.special import gammaln
 
 from gwchrom.config import Settings
 from gwchrom.contacts import Contacts
@@ -19,6 +21,7 @@ _DISPERSION = 30.0  # however many the counts, a pair misses its law by about 1 
 _HELD_OUT_SHARE = 0.1
 _RADIAL_ERROR = 0.02  # beside that of counting
 _FILLED = 0.75  # of the nucleus
+_LOG_EXPECTED, _CRAMPED = np.linspace(-7, 4.5, 93), np.linspace(0, 1, 21)  # where bias is tabled
 _TRANS_ERROR = 1.5  # a block has many such pairs, and their misses go together
 
 
@@ -33,9 +36,7 @@ class Targets:
     block_level: int
     radius_nm: float
     filled: bool  # whether these chromosomes, and no others, crowd the nucleus
-    contact: (
-        np.ndarray
-    )  # the usual, of one pair of copies, by separation; first, between chromosomes
+    contact: np.ndarray  # the usual, of one pair of copies, by separation; 0 is trans
     growth: np.ndarray  # the usual squared distance between beads, by separation
     bead_spread: float  # the mean squared distance of a bin's DNA from its bead
     volume: np.ndarray  # per bead, in nuclear volumes
@@ -159,8 +160,28 @@ def _relative_square(
     """A squared distance and its error, as multiples of that which gives the expected count.
 
     Distances level off at the container's diameter; `cramped` is the usual one over that, squared.
-    The law is linearised about a count drawn towards the expected one, so zeros are data too.
     """
+    square, error = _linearised(count, expected, alpha, cramped)
+    row, column = (
+        np.rint(np.interp(value, grid, range(len(grid)))).astype(int)
+        for value, grid in ((np.log(expected), _LOG_EXPECTED), (cramped, _CRAMPED))
+    )
+    return square / _bias(alpha)[row, column], error
+
+
+@cache
+def _bias(alpha: float) -> np.ndarray:
+    """The weighted mean that counting noise alone gives. It is 0.91 where one count is expected."""
+    count, logs = np.arange(160.0), _LOG_EXPECTED[:, None, None]
+    square, error = _linearised(count, np.exp(logs), alpha, _CRAMPED[:, None])
+    weight = np.exp(count * logs - np.exp(logs) - gammaln(count + 1)) / error**2
+    return (weight * square).sum(axis=2) / weight.sum(axis=2)
+
+
+def _linearised(
+    count: np.ndarray, expected: np.ndarray, alpha: float, cramped: np.ndarray | float
+) -> tuple[np.ndarray, np.ndarray]:
+    """About a count drawn towards the expected one, so that zeros are data too."""
     pilot = expected * (count + 1) / (expected + 1)
     closeness = (pilot / expected) ** (2 / alpha)
     square = (1 + cramped) / (closeness + cramped)
