@@ -10,14 +10,20 @@ _SANE = 30.0  # forces along a trajectory with a larger error say nothing about 
 
 
 @kernel
+def _is_finite(value: float) -> bool:
+    # Numba's isfinite looks at value - value, which LLVM may cancel once it is inlined.
+    return abs(value) < np.inf
+
+
+@kernel
 def accept(rise: float, rng: np.random.Generator) -> bool:
     """Metropolis, for a rise in energy. A rise that is not finite is refused."""
-    return rng.standard_exponential() > rise and np.isfinite(rise)
+    return rng.standard_exponential() > rise and _is_finite(rise)
 
 
 @kernel
 def chance(rise: float) -> float:
-    return min(1.0, np.exp(-rise)) if np.isfinite(rise) else 0.0
+    return min(1.0, np.exp(-rise)) if _is_finite(rise) else 0.0
 
 
 @kernel

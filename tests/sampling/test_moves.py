@@ -245,3 +245,14 @@ def test_rotation_matches_scipy():
 def test_a_rise_that_is_not_finite_is_refused(rise):
     assert not _metropolis.accept(rise, np.random.default_rng(0))
     assert _metropolis.chance(rise) == 0
+
+
+def test_a_placement_that_blows_up_counts_as_refused():
+    model, twin, draws = target()
+    root, state = build_root(model, WEIGHTS, Schedule()), twin.state(draws[0])
+    state.step[0], before = 1e3, state.xyz.copy()
+    scene, rng = (root.couplings, root.bodies, state.xyz), np.random.default_rng(0)
+    for _ in range(3):
+        _rigid.place(*scene, state.rigid_stiffness, state.step, 0.0, state.tally, rng)
+    assert not state.tally[:, _visits.PLACED].any()
+    np.testing.assert_array_equal(state.xyz, before)
