@@ -10,6 +10,7 @@ from gwchrom.model.genome import FAR, STRATA, TRANS, Model
 FEWEST_PAIRS = 30  # a stratum with fewer held-out pairs cannot choose a weight
 # Beads of different chromosomes come close more often than their blocks' moments say.
 _CHANCE_ENCOUNTERS = 1.15
+_MOST_BLUR = 0.3  # of a prediction's variance; beyond it, the correction is mostly noise
 _DISPERSIONS = np.geomspace(0.25, 256, 31)
 
 
@@ -45,17 +46,17 @@ class Score:
 
 
 def score(model: Model, moments: np.ndarray) -> list[Score | None]:
-    """Per stratum; None where too few pairs are held out."""
+    """Per stratum, from each chain's moments; None where too few pairs are held out."""
     strata = model.stratum[model.held_out]
     return [
-        _score(model, model.held_out[chosen], moments[:, chosen])
+        _score(model, model.held_out[chosen], moments[..., chosen])
         if chosen.sum() >= FEWEST_PAIRS
         else None
         for chosen in strata == np.arange(len(STRATA))[:, None]
     ]
 
 
-def _score(model: Model, pairs: np.ndarray, moments: np.ndarray) -> Score:
+def _score(model: Model, pairs: np.ndarray, by_chain: np.ndarray) -> Score:
     count, baseline = model.count[pairs].astype(float), model.baseline[pairs].astype(float)
     # Pairs of about the same separation form a ring, whose mean level is not judged.
     ring = np.unique(np.round(4 * np.log2(model.separation[pairs] + 0.1)), return_inverse=True)[1]
@@ -63,12 +64,19 @@ def _score(model: Model, pairs: np.ndarray, moments: np.ndarray) -> Score:
     def pattern(logs: np.ndarray) -> np.ndarray:
         return logs - (np.bincount(ring, logs) / np.bincount(ring))[ring]
 
-    observed = pattern(np.log((count + 1) / (baseline + 1)))
-    predicted = pattern(
-        np.log(_mean_power(moments, 1) ** model.alpha * model.exposure[pairs] / baseline)
-    )
-    scale = np.sqrt((observed @ observed) * (predicted @ predicted))
-    correlation = float(observed @ predicted / scale) if scale else 0.0
+    def prediction(moments: np.ndarray) -> np.ndarray:
+        return pattern(
+            np.log(_mean_power(moments, 1) ** model.alpha * model.exposure[pairs] / baseline)
+        )
+
+    moments, chains = by_chain.mean(axis=0), len(by_chain)
+    observed, predicted = pattern(np.log((count + 1) / (baseline + 1))), prediction(moments)
+    # A few sweeps blur a loose ensemble's mean the most, which would favour high weights. The chains'
+    # scatter tells how much of the prediction is that blur.
+    blur = np.var(list(map(prediction, by_chain)), axis=0).sum() / max(chains - 1, 1)
+    signal = max(predicted @ predicted - blur, (1 - _MOST_BLUR) * (predicted @ predicted))
+    scale = np.sqrt((observed @ observed) * signal)
+    correlation = float(np.clip(observed @ predicted / scale, -1, 1)) if scale else 0.0
     mean = _mean_power(moments, model.alpha) * model.exposure[pairs].astype(float)
     mean *= ((np.bincount(ring, count) + 0.5) / np.bincount(ring, mean))[ring]
     error = (1 - correlation**2) / np.sqrt(len(pairs))

@@ -8,7 +8,7 @@ from gwchrom.diagnostics import Diagnostics
 from gwchrom.model.genome import Model
 from gwchrom.scheduling.plan import MOST_PLACEMENTS, MOST_VISITS, Plan
 
-_FAR_OFF = 1.5  # a run that needs fewer than this many times its draws just goes on
+_FAR_OFF = 1.3  # a run that needs fewer than this many times its draws just goes on
 _LOCAL_SHARE = 0.5  # of the beads; more than this unmixed is no longer a local matter
 _THIN_BEYOND = 500  # draws per chain, past which more sweeps go into each draw
 

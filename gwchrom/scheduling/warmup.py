@@ -25,8 +25,8 @@ from gwchrom.scheduling.plan import (
 from gwchrom.scheduling.tasks import SETTLING_SWEEPS, Receipt
 
 RUNG_SWEEPS, BALANCE_SWEEPS = 20, 12
-_SOFTNESS = 0.6
-_AMPLE_BEADS = 2000
+_SOFTNESS = 1.0
+_AMPLE_BEADS, _AMPLE_CHROMOSOMES = 1500, 16
 # Below this acceptance a chromosome is held. That ends its running in parallel, if it could.
 _FEWEST_EXCHANGES, _FEWEST_PARALLEL_EXCHANGES = 0.85, 0.4
 _PROBES = 24  # per chromosome; four times as many join loci from anywhere
@@ -49,8 +49,9 @@ def _first_schedule(model: Model, settings: Settings) -> Schedule:
 
 
 def sweeps(model: Model, plan: Plan, settings: Settings) -> int:
-    # A small map averages over few pairs, so it needs more sweeps, and can afford them.
-    repeats = int(np.clip(_AMPLE_BEADS // model.beads.sum(), 1, 4))
+    # A small map averages over few pairs, and one of few chromosomes over few places.
+    scant = _AMPLE_CHROMOSOMES / len(model.beads) * (len(model.beads) > 1)
+    repeats = int(np.clip(round(max(_AMPLE_BEADS / model.beads.sum(), scant)), 1, 4))
     if plan.stage == TUNING:
         return max(settings.tune * min(repeats, 3) // 3, 1)
     return repeats * (RUNG_SWEEPS if plan.stage == CHOOSING else BALANCE_SWEEPS)
@@ -68,8 +69,8 @@ def advance(model: Model, settings: Settings, plan: Plan, receipts: list[Receipt
     following = replace(plan, round=plan.round + 1)
     if plan.stage == STARTING:
         return replace(following, stage=CHOOSING)
-    moments = np.mean([receipt.moments for receipt in receipts], axis=0)
-    weights = _balanced(model, plan.weights, moments, settings.weight)
+    moments = np.array([receipt.moments for receipt in receipts])
+    weights = _balanced(model, plan.weights, moments.mean(axis=0), settings.weight)
     if plan.stage == TUNING:
         # A lower gain shrinks the structures, and steps tuned on the larger ones then diverge.
         if weights.cis_gain * _SAFE_FALL < plan.weights.cis_gain:

@@ -76,11 +76,22 @@ def moments_of(model, mean_count):
 def test_the_score_rewards_pattern_and_not_separation(model):
     count, baseline = model.count[model.held_out], model.baseline[model.held_out]
     noise = np.random.default_rng(0).lognormal(0, 0.1, len(count))
-    informed = heldout.score(model, moments_of(model, 3 * (count + 1)))
-    blind = heldout.score(model, moments_of(model, baseline * noise))
+    informed = heldout.score(model, moments_of(model, 3 * (count + 1))[None])
+    blind = heldout.score(model, moments_of(model, baseline * noise)[None])
     assert min(score.correlation for score in informed) > 0.9
     assert all(abs(score.correlation) < 4 * score.error for score in blind)
     assert all(a.dispersion > b.dispersion for a, b in zip(informed, blind, strict=True))
+
+
+def test_the_score_does_not_count_the_chains_scatter_against_the_ensemble(model):
+    count, rng = model.count[model.held_out] + 1, np.random.default_rng(0)
+    chains = np.array(
+        [moments_of(model, count * rng.lognormal(0, 0.6, len(count))) for _ in range(4)]
+    )
+    pooled = chains[:, 0].mean(axis=0)
+    blurred = heldout.score(model, np.array([[pooled, pooled**2]]))
+    for score, naive in zip(heldout.score(model, chains), blurred, strict=True):
+        assert abs(score.correlation - 1) < (1 - naive.correlation) / 2
 
 
 def test_the_balance_corrects_an_excess_but_not_at_weight_one(model):
