@@ -158,7 +158,7 @@ def mixture(folder):
     folds = [simulate(uri, kind="structure", seed=seed, force=True).positions for seed in (1, 2)]
     truth = simulate(uri, positions=folds, fractions=[1, 1], force=True)
     for preset in PRESETS:
-        cost = sample(uri, folder / "mixture.zarr", "--preset", preset, "--draws", 250, "-p", 1)
+        cost = sample(uri, folder / "mixture.zarr", "--preset", preset, "--draws", 100, "-p", 1)
         xyz, beads = cells_of(folder / "mixture.zarr")
         i, j = np.triu_indices(len(beads), 1)
         bins, chrom = beads["bin_id"].to_numpy(), beads["chrom"].to_numpy()
@@ -166,19 +166,22 @@ def mixture(folder):
         error, cis = np.abs(found * np.median(true / found) / true - 1), chrom[i] == chrom[j]
         figures = {
             name: {"pearson": np.corrcoef(found[at], true[at])[0, 1], "error": error[at].mean()}
-            for name, at in (("cis", cis), ("trans", ~cis))
+            for name, at in (("all", slice(None)), ("cis", cis), ("trans", ~cis))
         }
         show(f"mixture {preset}", {"exit": cost.status} | figures)
 
 
 def radial(folder):
+    """Of the small genome, whose radii vary little, and of a human one."""
     uri, run = folder / "diploid.cool", folder / "diploid.zarr"
-    truth = simulate(uri, ploidy=2, force=True).bins["radial"]
-    for preset in PRESETS:
-        cost = sample(uri, run, "--preset", preset, "--ploidy", 2, "--draws", 250, "-p", 1)
-        xyz, beads = cells_of(run)
-        found = pd.Series((xyz**2).sum(axis=2).mean(axis=0)).groupby(beads["bin_id"]).mean()
-        show(f"radial {preset}", {"exit": cost.status, "spearman": found.corr(truth, "spearman")})
+    for genome, width in (("small", "200kb"), ("human", "10Mb")):
+        bins = simulate(uri, chromosomes=genome, resolution=width, ploidy=2, force=True).bins
+        for preset in PRESETS:
+            cost = sample(uri, run, "--preset", preset, "--ploidy", 2, "--draws", 100, "-p", 1)
+            xyz, beads = cells_of(run)
+            found = pd.Series((xyz**2).sum(axis=2).mean(axis=0)).groupby(beads["bin_id"]).mean()
+            figures = {"exit": cost.status, "spearman": found.corr(bins["radial"], "spearman")}
+            show(f"radial {genome} {preset}", figures)
 
 
 def growth(folder):

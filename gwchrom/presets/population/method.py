@@ -13,13 +13,14 @@ from gwchrom.presets.population import blocks, cells, nucleus, penalty, tasks
 from gwchrom.presets.population.network import TRANS
 from gwchrom.presets.population.targets import Targets, build_targets, summed
 from gwchrom.scheduling.method import Method, Prepared
-from gwchrom.scheduling.plan import SAMPLING, SWEEPS_PER_DRAW, Course
+from gwchrom.scheduling.plan import SAMPLING, Course
 from gwchrom.scheduling.tasks import Job
 
 CHOOSING, LEARNING, PACKING = "choosing the penalty", "learning couplings", "packing the nucleus"
 # The rounds that correct the springs: their cells, as multiples of `tune`, and their rates.
-_CORRECTIONS = ((1.6, 0.6), (1.6, 0.6), (2.4, 0.6), (4, 0.5), (6, 0.5), (8, 0.4))
+_CORRECTIONS = ((1.6, 0.9), (1.6, 0.9), (2.4, 0.9), (4, 0.8), (6, 0.7), (8, 0.6))
 _FEWEST_CELLS, _FEWEST_SWEEPS = 100, 20  # in a round, and of each chain
+_SWEEPS_PER_DRAW = 3
 # Cells are what users average over. A short chromosome's are cheap, so it gets more than mix.
 _FIRST_GOAL, _LONE_GOAL, _CHEAP_BEADS = 250, 700, 600_000
 
@@ -42,7 +43,7 @@ class Population(Method[Targets, Plan]):
         cheap = min(_CHEAP_BEADS // (settings.chains * int(targets.beads.sum())), _LONE_GOAL)
         plan = Plan(
             stage=CHOOSING if targets.block_level else LEARNING,
-            thinning=1 if targets.lone else SWEEPS_PER_DRAW,
+            thinning=1 if targets.lone else _SWEEPS_PER_DRAW,
             goal=max(_FIRST_GOAL, cheap * targets.lone),
         )
         attributes = {

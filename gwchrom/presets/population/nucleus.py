@@ -15,6 +15,8 @@ _REACH = 1.4  # its range, in sides of a cube with one block's volume
 # After a quarter period, the springs alone would have made a cell independent of the last.
 _DURATION, _MOST_STEPS = np.pi / 2, 200
 _RIDGE = 0.3  # of each variance, which steadies a correction
+_STEADYING = 0.3  # the share of that which also shortens the step
+_FOLDS = 5
 _TRUSTS = (0.0, 0.7)  # in what a few cells tell of how chromosomes move one another
 _WEAKEST = -WALL / 4  # of a correction, so that no map can push blocks through the envelope
 
@@ -103,31 +105,30 @@ def corrected(
     aim = 3 * np.einsum("ij,ij->i", points @ covariance, points)
     owner = np.empty(len(measures), int)
     owner[kind] = np.r_[chrom, chrom[nucleus.bounds[:-1]]]
-    miss, halves = seen.mean(axis=0) - measures @ aim, np.array_split(seen, 2)
-    step = (
-        rate * (_newton_step(miss, owner, *halves) + _newton_step(miss, owner, *halves[::-1])) / 2
-    )
+    step = rate * _newton_step(seen, seen.mean(axis=0) - measures @ aim, owner)
     pulls, shrink = np.split(step[kind], [len(node)])
     cohesion = nucleus.cohesion + shrink / lengths - centroids @ pulls
     inward = nucleus.inward + _padded(pulls)
     return nucleus._replace(inward=inward.clip(_WEAKEST), cohesion=cohesion.clip(_WEAKEST))
 
 
-def _newton_step(
-    miss: np.ndarray, owner: np.ndarray, proposing: np.ndarray, weighing: np.ndarray
-) -> np.ndarray:
+def _newton_step(seen: np.ndarray, miss: np.ndarray, owner: np.ndarray) -> np.ndarray:
     """Measures answer to their springs by half their covariance. `owner` is their chromosome.
 
     A step by the inverse of so few cells' covariance would overshoot along what they happen to
-    lack. So it only proposes some directions, and other cells say how far to go along each.
+    lack. So it only proposes some directions, and cells left out say how far to go along each.
     """
-    covariance = np.cov(proposing.T)
-    ridge = np.diag(_RIDGE * covariance.diagonal() + 1e-9)  # a single block has no size
+    ridge = np.diag(_RIDGE * seen.var(axis=0) + 1e-9)  # a single block has no size
     usual = (np.bincount(owner, miss) / np.bincount(owner))[owner]
     parts = np.c_[miss - usual, usual - usual.mean(), np.ones(len(miss))]
-    shrunk = (covariance * np.where(owner[:, None] == owner, 1, trust) for trust in _TRUSTS)
-    directions = np.hstack([np.linalg.solve(matrix + ridge, parts) for matrix in shrunk])
-    response = (np.cov((weighing @ directions).T) + directions.T @ ridge @ directions) / 2
+    proposed, felt = [], []
+    for fold in np.array_split(np.arange(len(seen)), _FOLDS):
+        covariance = np.cov(np.delete(seen, fold, axis=0).T)
+        shrunk = (covariance * np.where(owner[:, None] == owner, 1, trust) for trust in _TRUSTS)
+        proposed.append(np.hstack([np.linalg.solve(matrix + ridge, parts) for matrix in shrunk]))
+        felt.append((seen[fold] - seen.mean(axis=0)) @ proposed[-1])
+    directions = np.mean(proposed, axis=0)
+    response = (np.cov(np.vstack(felt).T) + _STEADYING * directions.T @ ridge @ directions) / 2
     unit = np.sqrt(response.diagonal()) + 1e-12  # some directions are empty or coincide
     weights = np.linalg.lstsq(response / np.outer(unit, unit), miss @ directions / unit, 1e-8)[0]
     return directions @ (weights / unit)
