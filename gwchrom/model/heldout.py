@@ -71,8 +71,8 @@ def _score(model: Model, pairs: np.ndarray, by_chain: np.ndarray) -> Score:
 
     moments, chains = by_chain.mean(axis=0), len(by_chain)
     observed, predicted = pattern(np.log((count + 1) / (baseline + 1))), prediction(moments)
-    # A few sweeps blur a loose ensemble's mean the most, which would favour high weights. The chains'
-    # scatter tells how much of the prediction is that blur.
+    # A few sweeps blur a loose ensemble's mean the most, which would favour high weights. The
+    # chains' scatter tells how much of the prediction is that blur.
     blur = np.var(list(map(prediction, by_chain)), axis=0).sum() / max(chains - 1, 1)
     signal = max(predicted @ predicted - blur, (1 - _MOST_BLUR) * (predicted @ predicted))
     scale = np.sqrt((observed @ observed) * signal)

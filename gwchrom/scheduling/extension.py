@@ -10,6 +10,7 @@ from gwchrom.scheduling.plan import MOST_PLACEMENTS, MOST_VISITS, Plan
 
 _FAR_OFF = 1.3  # a run that needs fewer than this many times its draws just goes on
 _LOCAL_SHARE = 0.5  # of the beads; more than this unmixed is no longer a local matter
+_PLACEMENT_LAG = 0.8  # placement is to blame if it leaves this share of the others' ESS, or less
 _THIN_BEYOND = 500  # draws per chain, past which more sweeps go into each draw
 
 
@@ -29,6 +30,7 @@ def extended(model: Model, plan: Plan, result: Diagnostics, regions: list[str]) 
             extra[node] = min(2 * plan.schedule.extra.get(node, 0) + 1, MOST_VISITS - 1)
     elif result.draws >= _THIN_BEYOND:
         thinning *= 2
-    if not result.chromosomes["trans_mixed"].all():
+    cis, trans = (result.chromosomes[f"{kind}_ess_bulk"].min() for kind in ("cis", "trans"))
+    if not result.chromosomes["trans_mixed"].all() and not trans > _PLACEMENT_LAG * cis:
         extra[0] = min(2 * extra.get(0, 0) + 1, MOST_PLACEMENTS - 1)
     return replace(plan, thinning=thinning, schedule=replace(plan.schedule, extra=extra))

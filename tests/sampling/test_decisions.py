@@ -120,7 +120,7 @@ def test_draws_never_use_a_gain_far_below_the_tuned_one(model, monkeypatch, fall
 
 
 def failed_check(unmixed, *, draws=200, needed=1000):
-    chromosomes = pd.DataFrame({"trans_mixed": [True]})
+    chromosomes = pd.DataFrame({"trans_mixed": [True], "cis_ess_bulk": 50, "trans_ess_bulk": 700})
     return SimpleNamespace(
         unmixed=unmixed, draws=draws, draws_needed=needed, chromosomes=chromosomes
     )
