@@ -1,7 +1,7 @@
 """The seam between the science and whatever runs it."""
 
 from collections.abc import Callable, Iterable, Mapping
-from concurrent import futures
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 _WORTH_A_CLUSTER = 4.0  # seconds of work
@@ -29,6 +29,17 @@ class Executor(Protocol):
         """How many tasks can run at once, now."""
 
 
+@dataclass(slots=True)
+class _Ready:
+    value: Any
+
+    def result(self) -> Any:
+        return self.value
+
+    def done(self) -> bool:
+        return True
+
+
 class SerialExecutor:
     """Runs each task at once, in this thread."""
 
@@ -36,9 +47,7 @@ class SerialExecutor:
         return self.share(function(*map(_resolve, args)))
 
     def share(self, value: Any) -> Future:
-        future: futures.Future[Any] = futures.Future()
-        future.set_result(value)
-        return future
+        return _Ready(value)
 
     def wait_any(self, pending: Iterable[Future], timeout: float | None = None) -> None:
         return
@@ -56,4 +65,4 @@ def runs_serially(where: Mapping[str, Any], seconds: float) -> bool:
 def _resolve(argument: Any) -> Any:
     if isinstance(argument, list):
         return [_resolve(item) for item in argument]
-    return argument.result() if isinstance(argument, futures.Future) else argument
+    return argument.result() if isinstance(argument, _Ready) else argument

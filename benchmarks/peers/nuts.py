@@ -27,10 +27,11 @@ from sampling.twin import Twin
 # A case is its map, its settings, and the peer's CPU seconds, warm-up included.
 CASES = {
     "chr14-1Mb": (H1, {"region": "chr14"}, 20),
+    "chr1-1Mb": (H1, {"region": "chr1"}, 25),
     "chr20-50kb": (DATA / "chromosome/Rao2014_chr20_hg19_50kb.cool", {}, 65),
     "mouse-10Mb": (DATA / "genome/mouse_CN_mm9_10Mb.cool", {}, 40),
 }
-DRAWS, PAIRS = 250, 1000
+DRAWS, PAIRS = 1000, 1000  # per chain, so that opening the run and judging it are a small part
 LEAST_ESS = 20  # an estimate under this says only that the ESS is small
 _TERMS = (
     "exposure",

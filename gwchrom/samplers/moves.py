@@ -1,6 +1,7 @@
 """Which moves a sub-chain gets, as the table that the sampler loop reads."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -37,11 +38,13 @@ class Moves:
         arrays = (state.xyz, state.stiffness, state.step)
         _visits.visit(self.pieces, self.table, _BOOST, *arrays, rate, state.tally, rng)
 
+    @cached_property
+    def _wholes(self) -> dict[int, int]:
+        """By owner, its first piece, which is the whole of it."""
+        return dict(self.table[::-1, [_visits.OWNER, _visits.PIECE]].tolist())
+
     def energies(self, xyz: np.ndarray) -> dict[int, float]:
-        """By owner, the energy of its first piece, which is the whole of it."""
-        owners, first = np.unique(self.table[:, _visits.OWNER], return_index=True)
-        pieces = self.table[first, _visits.PIECE]
-        return {o: energy(self.pieces, p, xyz) for o, p in zip(owners, pieces, strict=True)}
+        return {owner: energy(self.pieces, piece, xyz) for owner, piece in self._wholes.items()}
 
 
 @dataclass

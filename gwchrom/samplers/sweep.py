@@ -97,13 +97,15 @@ def build_root(model: Model, weights: Weights, schedule: Schedule) -> Root:
         plain = MoveList(model, everything)
         plain.add(pieces.genome_piece(model, weights), 0, 1)
         held = plain.packed()
+    alone = len(model.beads) == len(schedule.held) == 1
     couplings = [pieces.coupling_piece(model, weights, c) for c in (*model.chromosomes, None)]
     return Root(
         held,
         pieces.pack(model, couplings),
         _bodies(model),
         _proposes(model, schedule),
-        placements=(1 + schedule.extra.get(0, 0)) * schedule.decompose,
+        # A lone chromosome that is held moves under all its terms, and needs nothing else.
+        placements=(1 + schedule.extra.get(0, 0)) * (schedule.decompose and not alone),
         homologs=_homologs(model),
     )
 
@@ -117,7 +119,7 @@ class Sweep(NamedTuple):
     relabel: bool = False  # whether to end by giving the copies new labels
 
     def rng(self, node: int) -> np.random.Generator:
-        return np.random.default_rng([*self.key, node])
+        return np.random.Generator(np.random.SFC64([*self.key, node]))
 
 
 def propose(crew: Crew, current: State, sweep: Sweep) -> State:

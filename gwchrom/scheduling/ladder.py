@@ -16,7 +16,7 @@ Rung = dict[str, list[Any]]
 
 # Strata that `auto` moves together. Chosen apart, near pairs gain a little at far pairs' expense.
 GROUPS = {"cis": (ADJACENT, NEAR, FAR), "trans": (TRANS,)}
-_LOWEST_CIS = (0.1, 0.04, 0.04)  # adjacent pairs are few, and hold the chain together
+_LOWEST_CIS = (0.15, 0.06, 0.06)  # adjacent pairs are few, and hold the chain together
 _LOWEST_TRANS = 2.0  # summed over one block's partners
 _BLIND_RUNG = 2  # for a map too small to hold out enough pairs
 _BLIND_DISPERSION = 10.0

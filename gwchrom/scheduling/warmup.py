@@ -141,9 +141,14 @@ def _share_work(model: Model, plan: Plan, receipts: list[Receipt]) -> Plan:
     between = np.quantile(lag[len(model.beads) * _PROBES :], 0.8) * (len(model.beads) > 1)
     usual = max(float(np.median(np.repeat(own, model.beads))), 1.5 * plan.thinning)
     # Rounded down, since so few sweeps make some chromosomes look slow by chance.
-    visits = np.clip(own // usual, 1, MOST_VISITS)
+    visits, thinning = np.clip(own // usual, 1, MOST_VISITS), plan.thinning
+    if len(model.beads) == 1:  # with nothing to settle, a draw can be one sweep
+        visits, thinning = np.clip(np.ceil(usual), 1, MOST_VISITS // 2)[None], 1
+        usual /= visits[0]
     extra = {int(node): int(n) - 1 for node, n in zip(model.roots, visits, strict=True)}
     extra[0] = int(np.clip(between // max(usual, np.quantile(own, 0.9)), 1, MOST_PLACEMENTS)) - 1
     schedule = replace(plan.schedule, extra={node: n for node, n in extra.items() if n})
-    goal = TARGET_ESS * usual / (plan.thinning * len(receipts))
-    return replace(plan, schedule=schedule, goal=int(min(goal, _LATEST_FIRST_CHECK)))
+    goal = TARGET_ESS * usual / (thinning * len(receipts))
+    return replace(
+        plan, schedule=schedule, thinning=thinning, goal=int(min(goal, _LATEST_FIRST_CHECK))
+    )
