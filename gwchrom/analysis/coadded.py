@@ -13,9 +13,9 @@ from scipy import sparse
 from gwchrom.analysis import _kernels, work
 from gwchrom.analysis.ensemble import LOCUS, Ensemble, RunLike
 from gwchrom.analysis.files import new_file
+from gwchrom.analysis.input_map import read_input
 from gwchrom.analysis.work import Where
-from gwchrom.config import load_settings
-from gwchrom.contacts import Contacts, read_contacts
+from gwchrom.contacts import Contacts
 from gwchrom.contacts.formats import split_uri
 from gwchrom.errors import InputError
 from gwchrom.store import Store
@@ -112,21 +112,6 @@ def _strip(
     ends = bin_of[unique // width], bin_of[unique % width]
     summed = sparse.coo_array((counts.astype(np.int32), ends)).tocsr().tocoo()
     return *summed.coords, summed.data
-
-
-def read_input(ensemble: Ensemble, moved: RunLike | None, alternative: str) -> Contacts:
-    """The map that a run was sampled from. InputError if it is gone or has changed."""
-    uri = moved or ensemble.attributes["input"]
-    remedy = f"Give the map with --input, {alternative}."
-    try:
-        contacts = read_contacts(
-            str(uri), **load_settings(**ensemble.attributes["settings"]).reading
-        )
-    except InputError as error:
-        raise InputError(f"The fit needs the run's input. {error} {remedy}") from None
-    if contacts.checksum != ensemble.attributes["checksum"]:
-        raise InputError(f"{uri} is not this run's map: its checksum differs. {remedy}")
-    return contacts
 
 
 def _fit(ensemble: Ensemble, contacts: Contacts, path: Path, row_of: np.ndarray) -> xr.Dataset:

@@ -7,6 +7,7 @@ import xarray as xr
 
 from gwchrom.analysis import _kernels, intervals, work
 from gwchrom.analysis.ensemble import Ensemble, RunLike
+from gwchrom.analysis.strands import bonds, strands
 from gwchrom.analysis.work import Where
 from gwchrom.errors import InputError
 
@@ -57,12 +58,9 @@ def density_tracks(
 
 def _curve(ensemble: Ensemble) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each bead's successor and predecessor, and the bases on the way to its successor."""
-    spans = ensemble.store.read_table("spans")
-    firsts = np.flatnonzero(np.diff(ensemble.copies.strand, prepend=-1))
-    rings = np.isin(ensemble.chromosomes, spans["name"][spans["circular"]])[ensemble.owner[firsts]]
-    lasts = np.r_[firsts[1:], len(ensemble.owner)] - 1
-    after, before = np.arange(len(ensemble.owner)) + np.array([[1], [-1]])
-    after[lasts], before[firsts] = np.where(rings, firsts, -1), np.where(rings, lasts, -1)
+    first, second = bonds(strands(ensemble, ensemble.select(None))).T
+    after, before = np.full((2, len(ensemble.beads)), -1)
+    after[first], before[second] = second, first
     # Masked bins count nothing: a centromere squeezed onto one straight bond would be a spike.
     width = (ensemble.beads["end"] - ensemble.beads["start"]).to_numpy()
     return after, before, (width + width[after]) / 2

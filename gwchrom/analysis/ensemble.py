@@ -135,7 +135,7 @@ class Ensemble:
 
     def in_every_copy(self, weights: sparse.csr_array) -> tuple[np.ndarray, sparse.csr_array]:
         """How many copies each locus of `overlaps` has, and a row of weights for each of those."""
-        heads = _heads(weights)
+        heads = first_beads(weights)
         counts = self.copies.number[heads]
         rows = np.repeat(np.arange(heads.size), counts)
         return counts, _moved(weights[rows], self.copies.beads(heads))
@@ -144,7 +144,7 @@ class Ensemble:
         self, first: sparse.csr_array, second: sparse.csr_array, homologs: bool = False
     ) -> tuple[np.ndarray, sparse.csr_array]:
         """For pairs of loci of `overlaps`: the counts of `CopyIndex.pairs`, and their vectors."""
-        counts, ends = self.copies.pairs(_heads(first), _heads(second), homologs)
+        counts, ends = self.copies.pairs(first_beads(first), first_beads(second), homologs)
         rows = np.repeat(np.arange(counts.size), counts)
         return counts, _moved(first[rows], ends[0]) - _moved(second[rows], ends[1])
 
@@ -204,14 +204,14 @@ class Ensemble:
         return length
 
 
-def _heads(weights: sparse.csr_array) -> np.ndarray:
+def first_beads(weights: sparse.csr_array) -> np.ndarray:
     """The first bead of each row. None may be empty."""
     return weights.indices[weights.indptr[:-1]]
 
 
 def _moved(weights: sparse.csr_array, heads: np.ndarray) -> sparse.csr_array:
     """The same rows, begun at these beads."""
-    shift = np.repeat(heads - _heads(weights), np.diff(weights.indptr))
+    shift = np.repeat(heads - first_beads(weights), np.diff(weights.indptr))
     return sparse.csr_array((weights.data, weights.indices + shift, weights.indptr), weights.shape)
 
 

@@ -73,9 +73,7 @@ def _task(
 
 
 def _logs(store: Store, draws: slice, pairs: np.ndarray) -> np.ndarray:
-    signs, edges = np.tile([1, -1], len(pairs)), np.arange(0, pairs.size + 1, 2)
-    gaps = sparse.csr_array((signs, pairs.ravel(), edges), (len(pairs), store.n_bins), np.float32)
-    lengths = work.lengths(store, draws, gaps)
+    lengths = work.lengths(store, draws, work.between(pairs, store.n_bins))
     return np.log2(np.maximum(lengths, 1e-6)).reshape(-1, store.chains * lengths.shape[2])
 
 

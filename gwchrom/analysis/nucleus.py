@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from gwchrom.analysis import intervals, work
-from gwchrom.analysis.ensemble import Ensemble, RunLike
+from gwchrom.analysis.ensemble import Ensemble, RunLike, first_beads
 from gwchrom.analysis.files import from_text
 from gwchrom.analysis.work import Where
 from gwchrom.errors import InputError
@@ -89,7 +89,7 @@ def chromosome_neighbours(run: RunLike, **where: Unpack[Where]) -> xr.Dataset:
     ensemble = Ensemble(run)
     names, draws = ensemble.chromosomes, ensemble.thinned(None)
     weights = ensemble.territories()
-    chrom = ensemble.owner[weights.indices[weights.indptr[:-1]]]
+    chrom = ensemble.owner[first_beads(weights)]
     if chrom.size < 2:
         raise InputError(f"{ensemble.store.path} has one chromosome. Sample two or more.")
     ensemble.uses_placement(True)

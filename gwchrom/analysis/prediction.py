@@ -7,8 +7,8 @@ import pandas as pd
 import xarray as xr
 from scipy import sparse
 
-from gwchrom.analysis.coadded import read_input
 from gwchrom.analysis.ensemble import Ensemble, RunLike, locus_coordinates
+from gwchrom.analysis.input_map import read_input
 from gwchrom.config import Settings
 from gwchrom.contacts import Contacts
 from gwchrom.contacts.table import Pixels

@@ -8,11 +8,10 @@ from gwchrom.analysis.ensemble import Ensemble
 
 def strands(ensemble: Ensemble, beads: np.ndarray) -> pd.DataFrame:
     """`name`, `chrom`, half-open places `first` and `stop` in `beads`, and if it is a `ring`."""
-    table = ensemble.beads
+    table, owner = ensemble.beads, ensemble.copies.strand
     names = table["chrom"]
-    if "copy" in table:
+    if ensemble.has_copies:
         names = names + "_copy" + table["copy"].astype(str)
-    owner = pd.factorize(names)[0]
     first = np.flatnonzero(np.diff(owner[beads], prepend=-1))
     stop, heads = np.r_[first[1:], beads.size], beads[first]
     spans, chrom = ensemble.store.read_table("spans"), table["chrom"].to_numpy()[heads]

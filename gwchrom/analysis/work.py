@@ -112,6 +112,12 @@ def centroids(
     return per_draw(ensemble, executor, draws, beads, combine, weights)
 
 
+def between(pairs: np.ndarray, beads: int) -> sparse.csr_array:
+    """The weights whose `lengths` are the distances of these (pair, 2) beads, of so many in all."""
+    signs, edges = np.tile([1, -1], len(pairs)), np.arange(0, pairs.size + 1, 2)
+    return sparse.csr_array((signs, pairs.ravel(), edges), (len(pairs), beads), np.float32)
+
+
 def lengths(store: Store, draws: slice, weights: sparse.csr_array) -> np.ndarray:
     """(row of weights, chain, draw) lengths of weighted sums of beads, such as differences."""
     beads, weights = narrowed(weights)

@@ -5,8 +5,8 @@ from typing import Any, Unpack
 
 import pandas as pd
 
-from gwchrom.analysis.coadded import read_input
 from gwchrom.analysis.ensemble import Ensemble, RunLike, each_warning_once
+from gwchrom.analysis.input_map import read_input
 from gwchrom.analysis.work import Where
 from gwchrom.contacts import Contacts
 from gwchrom.errors import InputError

@@ -45,9 +45,7 @@ def modelled_pairs(
     ensemble.uses_placement(not cis.all())
 
     counts, beads = ensemble.copies.pairs(*ends)
-    rows = np.tile(np.arange(beads.shape[1]), 2)
-    signs = np.repeat(np.array([1, -1], np.float32), beads.shape[1])
-    vectors = sparse.csr_array((signs, (rows, beads.ravel())), (rows[-1] + 1, len(ensemble.beads)))
+    vectors = work.between(beads.T, len(ensemble.beads))
     draws = ensemble.thinned(None)
     structures = ensemble.count(draws)
     with work.workers(where, work.READ_SECONDS * vectors.nnz * structures, ensemble) as executor:

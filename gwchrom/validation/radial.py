@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gwchrom.analysis import radial_position, work
-from gwchrom.analysis.ensemble import Ensemble
+from gwchrom.analysis.ensemble import Ensemble, first_beads
 from gwchrom.contacts import Contacts
 from gwchrom.errors import InputError
 from gwchrom.validation import measures
@@ -62,7 +62,7 @@ def modelled_windows(
     track = track.assign(radius=weights[:, bins] @ radius)
     if contacts and contacts.has_trans:
         track["trans_share"] = weights @ trans_share(contacts)[ensemble.beads["bin_id"]]
-    groups = track.groupby([weights.indices[weights.indptr[:-1]], sizes[sizes > 0]])
+    groups = track.groupby([first_beads(weights), sizes[sizes > 0]])
     means = dict.fromkeys(track.columns.drop(["chrom", "start", "end", "status"]), "mean")
     windows = groups.agg({"chrom": "first", "start": "min", "end": "max"} | means)
     return windows.reset_index(drop=True)
