@@ -53,7 +53,7 @@ def write_measurements(folder):
     }
     for name, lines in files.items():
         (folder / name).write_text("\n".join(lines))
-    gwchrom.export(folder / "run.zarr", folder / "traces.csv", region="chr7", assembly="hg38")
+    gwchrom.export(folder / "run.zarr", folder / "tracing.csv", region="chr7", assembly="hg38")
 
 
 @pytest.fixture
