@@ -16,7 +16,7 @@ ignore_diags: 1     # diagonals to drop, counting the main one
 # The model
 preset: default     # or population, mcmc5c, mcmc5c-original or chromstruct
 domains:            # a BED file; by default, domains are called from the map
-weight: auto        # the power of the likelihood, above 0 and at most 1
+weight: auto        # default preset: the power of the likelihood, above 0 and at most 1
 alpha:              # counts fall as distance^-alpha; 3; population 3.5; mcmc5c presets 2 or auto
 density: 0.012      # bp per nm^3, which sets the size of the nucleus
 nuclear_radius:     # nm; overrides the density
@@ -32,6 +32,6 @@ reuse:              # chromstruct: solutions of each first-level block, per 25 o
 chains: 4
 draws:              # per chain; by default, as many as it takes to mix
 max_sweeps:         # the budget per chain, after warm-up; 12000, or 1000000 for mcmc5c-original
-tune: 100           # sweeps of final warm-up
-decompose: true
+tune: 100           # sweeps of final warm-up; a large map makes a third as many
+decompose: true     # default preset: sample chromosomes and domains as sub-chains
 seed: 0

@@ -207,7 +207,9 @@ class Settings:
         "N",
         "The budget: sweeps per chain after warm-up.  [default: 12000; mcmc5c-original: 1000000]",
     )
-    tune: int = _setting(100, _whole(0, 10**6), "N", "Sweeps of final warm-up.")
+    tune: int = _setting(
+        100, _whole(0, 10**6), "N", "Sweeps of final warm-up. A large map makes a third as many."
+    )
     weight: float | str = _setting(
         "auto",
         _weight,
