@@ -8,8 +8,8 @@ from scipy.special import gammaln
 from gwchrom.model.genome import FAR, STRATA, TRANS, Model
 
 FEWEST_PAIRS = 30  # a stratum with fewer held-out pairs cannot choose a weight
-# By stratum: distant beads come close more often than the moments of their distance say.
-_CHANCE_ENCOUNTERS = np.array([1, 1, 1.2, 1.25])
+# Beads of different chromosomes come close more often than their blocks' moments say.
+_CHANCE_ENCOUNTERS = 1.15
 _MOST_BLUR = 0.3  # of a prediction's variance; beyond it, the correction is mostly noise
 _DISPERSIONS = np.geomspace(0.25, 256, 31)
 
@@ -97,7 +97,7 @@ def excess(model: Model, moments: np.ndarray) -> dict[str, tuple[float, float]]:
     stratum, log_separation = model.stratum[pairs], np.log(np.maximum(model.separation[pairs], 1))
     predicted = _mean_power(moments, model.alpha) * model.exposure[pairs]
     observed = model.count[pairs].astype(float)
-    predicted *= _CHANCE_ENCOUNTERS[stratum]
+    predicted[stratum == TRANS] *= _CHANCE_ENCOUNTERS
     groups = {"near": stratum < FAR, "far": stratum == FAR, "trans": stratum == TRANS}
     return {
         name: (

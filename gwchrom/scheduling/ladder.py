@@ -22,7 +22,7 @@ _BLIND_RUNG = 2  # for a map too small to hold out enough pairs
 _BLIND_DISPERSION = 10.0
 # A correlation this much below the best, relatively, is not clearly worse. Trans pairs share a few
 # chromosomes' places, so their curve is noisier than their number suggests.
-_TOLERANCE = {"cis": 0.025, "trans": 0.06}
+_TOLERANCE = {"cis": 0.018, "trans": 0.06}
 _FEWEST_RUNGS, _MOST_RUNGS = 3, 14
 _NEAR_ONE = 1.3  # a weight within this factor of 1 is the top of the ladder
 
