@@ -1,4 +1,4 @@
-"""The one place that sets numba's options and keeps its disk cache sound."""
+"""The one place that sets numba's options, and keeps its linking and its disk cache sound."""
 
 import ast
 import functools
@@ -14,6 +14,8 @@ from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.core.serialize import dumps
 
 # No "nnan" or "ninf": samplers must be able to see, and reject, a non-finite energy.
@@ -37,12 +39,35 @@ def borrowing(function: Callable[..., Any]) -> Any:
 
 def _compile(function: Callable[..., Any], **options: bool) -> Any:
     dispatcher: Any = numba.njit(  # type: ignore[call-overload]
-        nogil=True, fastmath=_FAST_MATH, error_model="numpy", **options
+        nogil=True, fastmath=_FAST_MATH, error_model="numpy", pipeline_class=_Compiler, **options
     )(function)
     if os.environ.get("GWCHROM_JIT_CACHE") != "0":
         with suppress(RuntimeError):  # no folder is writable, so each process compiles
             dispatcher._cache = _Cache(function)
     return dispatcher
+
+
+class _Library(JITCodeLibrary):
+    """Machine code that calls its own copies of other kernels.
+
+    Each caller optimises its callees again, so the copies round differently. Numba would use
+    whichever was loaded first, and a run that compiles would then differ from one that does not.
+    """
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+        self._get_module_for_linking()  # kept as it is now, so that callers can merge their copies
+        for function in self._final_module.functions:
+            if function.name.startswith("_ZN") and function.linkage.name == "linkonce_odr":
+                function.linkage = "internal"
+        super()._finalize_final_module()
+
+
+class _Compiler(Compiler):
+    def compile_extra(self, func: Callable[..., Any]) -> Any:
+        self.state.library = _Library(self.state.targetctx.codegen(), func.__qualname__)
+        self.state.library.enable_object_caching()
+        return super().compile_extra(func)
 
 
 class _Cache(FunctionCache):

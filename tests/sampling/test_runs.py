@@ -1,5 +1,6 @@
 """Whole runs of tiny simulated maps, through the public function."""
 
+import os
 import subprocess
 import sys
 from contextlib import nullcontext
@@ -97,6 +98,14 @@ def test_tasks_per_sweep_and_crew_give_the_draws_of_batched_rounds(cool, tmp_pat
     np.testing.assert_array_equal(positions(split), batched)
 
 
+def test_the_run_that_compiles_gives_the_draws_of_later_ones(cool, serial, tmp_path):
+    own_cache = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    for run in (tmp_path / "first.zarr", tmp_path / "later.zarr"):
+        call = f"import gwchrom; gwchrom.sample({str(cool)!r}, {str(run)!r}, **{OPTIONS})"
+        subprocess.run([sys.executable, "-c", call], env=own_cache, check=True)
+        np.testing.assert_array_equal(positions(run), serial)
+
+
 def test_seeds_chains_and_draws_all_differ(cool, serial, tmp_path):
     other = sample_serially(cool, tmp_path / "run.zarr", seed=OPTIONS["seed"] + 1)
     draws = np.concatenate([serial, other]).reshape(-1, serial[0, 0].size)
@@ -105,17 +114,20 @@ def test_seeds_chains_and_draws_all_differ(cool, serial, tmp_path):
 
 def test_no_random_stream_is_used_twice(cool, tmp_path, monkeypatch):
     # SeedSequence pads short keys with zeros, so unequal keys can name one stream.
-    streams, default_rng = [], np.random.default_rng
+    streams = []
 
-    def spy(seed):
-        rng = default_rng(seed)
-        if isinstance(seed, list):
-            streams.append(rng.bit_generator.state["state"]["state"])
-        return rng
+    def spy(make):
+        def seeded(seed):
+            if isinstance(seed, list):
+                streams.append(tuple(np.random.SeedSequence(seed).generate_state(4)))
+            return make(seed)
+
+        return seeded
 
     monkeypatch.setattr(plan, "CREW_WORK", 1)
     monkeypatch.setattr(warmup, "sweeps", lambda *_: 4)
-    monkeypatch.setattr(np.random, "default_rng", spy)
+    for name in ("default_rng", "SFC64"):
+        monkeypatch.setattr(np.random, name, spy(getattr(np.random, name)))
     for seed in (0, 2**32):
         sample_serially(cool, tmp_path / f"{seed}.zarr", seed=seed)
     assert len(set(streams)) == len(streams) > 100
