@@ -324,3 +324,11 @@ def gradient(terms: Terms, xyz: np.ndarray, grad: np.ndarray) -> None:
 def energy(pieces: Pieces, piece: int, positions: np.ndarray) -> float:
     terms, xyz = unpack(pieces, piece, positions)
     return potential(terms, xyz)
+
+
+@kernel
+def energies(pieces: Pieces, chosen: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    found = np.empty(len(chosen))
+    for index in range(len(chosen)):
+        found[index] = energy(pieces, chosen[index], positions)
+    return found

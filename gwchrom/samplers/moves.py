@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gwchrom.model._kernels import Pieces, energy
+from gwchrom.model._kernels import Pieces, energies
 from gwchrom.model.genome import Model
 from gwchrom.model.pieces import Beads, Piece, pack
 from gwchrom.samplers import _visits
@@ -39,12 +39,17 @@ class Moves:
         _visits.visit(self.pieces, self.table, _BOOST, *arrays, rate, state.tally, rng)
 
     @cached_property
-    def _wholes(self) -> dict[int, int]:
-        """By owner, its first piece, which is the whole of it."""
-        return dict(self.table[::-1, [_visits.OWNER, _visits.PIECE]].tolist())
+    def _wholes(self) -> np.ndarray:
+        """Each owner's first move, whose piece is the whole of it."""
+        return np.unique(self.table[:, _visits.OWNER], return_index=True)[1]
 
-    def energies(self, xyz: np.ndarray) -> dict[int, float]:
-        return {owner: energy(self.pieces, piece, xyz) for owner, piece in self._wholes.items()}
+    @property
+    def owners(self) -> np.ndarray:
+        return self.table[self._wholes, _visits.OWNER]
+
+    def energies(self, xyz: np.ndarray) -> np.ndarray:
+        """Per owner, that of all the terms that its moves feel."""
+        return energies(self.pieces, self.table[self._wholes, _visits.PIECE], xyz)
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """One sweep of a chain: sub-chains propose shapes on their own, then the genome settles them."""
 
+import threading
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -7,12 +8,14 @@ import numpy as np
 
 from gwchrom.hierarchy.pyramid import PADDING
 from gwchrom.model import pieces
-from gwchrom.model._kernels import Pieces, energy
+from gwchrom.model._kernels import Pieces, energies
 from gwchrom.model.genome import Model
 from gwchrom.model.weights import Weights
 from gwchrom.samplers import _rigid, _visits
 from gwchrom.samplers.moves import MoveList, Moves, beads_of
 from gwchrom.samplers.state import State, Territory
+
+_NONE = np.empty(0, np.int64)
 
 
 @dataclass(frozen=True)
@@ -122,15 +125,29 @@ class Sweep(NamedTuple):
         return np.random.Generator(np.random.SFC64([*self.key, node]))
 
 
+class _Reused(threading.local):
+    """A thread's one generator, since a kernel takes 0.1 ms to meet a new one."""
+
+    def __init__(self) -> None:
+        self._rng = np.random.Generator(np.random.SFC64(0))
+
+    def rng(self, sweep: Sweep, node: int) -> np.random.Generator:
+        """`sweep.rng(node)`, until the thread's next call."""
+        self._rng.bit_generator.state = sweep.rng(node).bit_generator.state
+        return self._rng
+
+
+_reused = _Reused()
+
+
 def propose(crew: Crew, current: State, sweep: Sweep) -> State:
     """New shapes, from the view of a state that the crew's territory selects."""
     proposed = current.copy()
     if crew.moves:
         before = proposed.xyz.copy()
         if sweep.score:
-            for chrom, own in crew.moves.energies(before).items():
-                proposed.tally[chrom, _visits.ENERGY] += own
-        crew.moves.make(proposed, sweep.rate, sweep.rng(crew.territory.domains.start))
+            proposed.tally[crew.moves.owners, _visits.ENERGY] += crew.moves.energies(before)
+        crew.moves.make(proposed, sweep.rate, _reused.rng(sweep, crew.territory.domains.start))
         _rigid.superpose(before, proposed.xyz, crew.bodies)
     return proposed
 
@@ -147,9 +164,9 @@ def settle(root: Root, current: State, proposals: list[State], sweep: Sweep) -> 
     )
     if sweep.score:
         state.tally[:, _visits.ENERGY] += _root_energy(root, state.xyz)
-    shapes, scene, rng = np.hstack(offered), (root.couplings, root.bodies, state.xyz), sweep.rng(0)
+    scene, rng = (root.couplings, root.bodies, state.xyz), _reused.rng(sweep, 0)
     if root.placements:
-        _rigid.exchange_and_mirror(*scene, shapes, root.has_proposal, state.tally, rng)
+        _rigid.exchange_and_mirror(*scene, np.hstack(offered), root.has_proposal, state.tally, rng)
     for _ in range(root.placements):
         _rigid.place(*scene, state.rigid_stiffness, state.step, sweep.rate, state.tally, rng)
     if root.held:
@@ -168,10 +185,10 @@ def relabel(root: Root, xyz: np.ndarray, rng: np.random.Generator) -> None:
 def _root_energy(root: Root, xyz: np.ndarray) -> np.ndarray:
     """Per chromosome: its own terms if no crew has them, and an even share of the couplings."""
     chroms = len(root.bodies)
-    held = root.held.energies(xyz) if root.held else {}
+    held, felt = (root.held.owners, root.held.energies(xyz)) if root.held else (_NONE, _NONE)
     if not root.placements:
-        return np.full(chroms, held[0] / chroms)
-    shares = np.full(chroms, energy(root.couplings, chroms, xyz) / chroms)
-    for chrom, felt in held.items():
-        shares[chrom] += felt - energy(root.couplings, chrom, xyz)
+        return np.full(chroms, felt[0] / chroms)
+    coupled = energies(root.couplings, np.append(held, chroms), xyz)
+    shares = np.full(chroms, coupled[-1] / chroms)
+    shares[held] += felt - coupled[:-1]
     return shares

@@ -19,11 +19,16 @@ from gwchrom.scheduling import extension, ladder, tasks, warmup
 from gwchrom.scheduling.method import Method, Prepared
 from gwchrom.scheduling.plan import CHOOSING, STARTING, Plan, crews, sweep_work
 from gwchrom.scheduling.tasks import Engine, Job
+from gwchrom.store import SEGMENT_DRAWS
 
 logger = logging.getLogger("gwchrom")
 
 _USUAL_RUNGS = 4
 _WORK_PER_FED_CORE, _FEWEST_FED_CORES = 3_000_000, 8  # pair terms in a crew's two 2 ms tasks
+_JOB_WORK, MOST_SEGMENTS = (
+    400_000_000,
+    10,
+)  # half a second, against 5 ms for a task and a checkpoint
 
 
 class DefaultMethod(Method[Model, Plan]):
@@ -70,6 +75,10 @@ class DefaultMethod(Method[Model, Plan]):
         cores = min(self.executor.cores(), self._fed_cores)
         batched = len(self._crews) == 1 or cores <= self.store.chains
         return tasks.submit_round(self.executor, self._engine(plan), job, batched=batched)
+
+    def segments_per_job(self, plan: Plan) -> int:
+        each = int(sweep_work(self.model).sum()) * plan.thinning * SEGMENT_DRAWS
+        return min(max(_JOB_WORK // max(each, 1), 1), MOST_SEGMENTS)
 
     def warm_up(self, plan: Plan) -> Plan:
         jobs = self.jobs(plan, warmup.sweeps(self.model, plan, self.settings))

@@ -75,7 +75,7 @@ class Driver:
         """Each chain runs ahead on its own. Segments are committed once all have written them."""
         writer, plan = self._writer, self._plan
         last, shift = _whole_segments(draws) // SEGMENT_DRAWS, plan.round - writer.segments
-        sweeps = SEGMENT_DRAWS * plan.thinning
+        sweeps, stride = SEGMENT_DRAWS * plan.thinning, self._method.segments_per_job(plan)
         written = [writer.segments] * self._store.chains
         running: dict[int, Future] = {}
         due = -np.inf if writer.segments == 0 else time.monotonic() + _COMMIT_SECONDS
@@ -83,13 +83,14 @@ class Driver:
             for chain, segment in enumerate(written):
                 if chain not in running and segment < last:
                     name = (self._store, self._settings.seed, chain, segment + shift)
-                    job = tasks.Job(*name, sweeps, segment, plan.thinning)
+                    rounds = min(stride, last - segment)
+                    job = tasks.Job(*name, sweeps, segment, plan.thinning, rounds=rounds)
                     running[chain] = self._method.submit(plan, job)
             self._progress.update(SAMPLING, float(np.mean(written)) * SEGMENT_DRAWS, draws)
             self._executor.wait_any(running.values())
             for chain in [chain for chain, future in running.items() if future.done()]:
                 running.pop(chain).result()
-                written[chain] += 1
+                written[chain] = min(written[chain] + stride, last)
             fresh = min(written) - writer.segments
             if fresh and (min(written) == last or time.monotonic() >= due):
                 made = self._plan.sweeps + fresh * sweeps

@@ -53,7 +53,11 @@ class Method(ABC, Generic[M, P]):
 
     @abstractmethod
     def submit(self, plan: P, job: Job) -> Future:
-        """Start the tasks that write one segment of one chain."""
+        """Start the tasks that write a job's segments of one chain."""
+
+    def segments_per_job(self, plan: P) -> int:
+        """How many segments `submit` takes at once. It must not change the draws."""
+        return 1
 
     def extended(self, plan: P, result: Diagnostics) -> P:
         """The plan after a check that fails."""

@@ -5,7 +5,8 @@ chain, round, sweep and node, so the draws do not depend on where, or how batche
 """
 
 import re
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,6 +34,12 @@ class Job:
     segment: int | None = None  # None in warm-up
     thinning: int = 1
     probes: np.ndarray | None = None  # (2, pair) beads whose distances warm-up watches
+    rounds: int = 1  # of `sweeps` each, with a checkpoint only after the last
+
+    def each_round(self) -> Iterator["Job"]:
+        for later in range(self.rounds):
+            segment = None if self.segment is None else self.segment + later
+            yield replace(self, round=self.round + later, segment=segment, rounds=1)
 
     def sweep(self, index: int) -> Sweep:
         key = (self.seed, self.chain, self.round, index)
@@ -45,7 +52,7 @@ class Job:
         return self.store.read_checkpoint(checkpoint_name(self.chain, self.round))
 
     def save(self, state: dict[str, Any]) -> None:
-        self.store.write_checkpoint(checkpoint_name(self.chain, self.round + 1), state)
+        self.store.write_checkpoint(checkpoint_name(self.chain, self.round + self.rounds), state)
 
     def watches(self, index: int) -> bool:
         if self.segment is None:
@@ -89,8 +96,11 @@ def begin(model: Model, job: Job, chromosomes: list[np.ndarray]) -> None:
 
 
 def _save(job: Job, state: State) -> None:
-    fresh = state._replace(tally=np.zeros_like(state.tally))
-    job.save(fresh._asdict())
+    job.save(_afresh(state)._asdict())
+
+
+def _afresh(state: State) -> State:
+    return state._replace(tally=np.zeros_like(state.tally))
 
 
 def _load(job: Job) -> State:
@@ -102,7 +112,21 @@ def submit_round(executor: Executor, engine: Engine, job: Job, *, batched: bool)
     if batched:
         arguments = (engine.model, engine.root, engine.crews, job)
         return executor.submit(_run_batched, *arguments, priority=-job.round)
-    state, seen = executor.submit(_load, job), []
+    state = executor.submit(_load, job)
+    if job.segment is None:
+        state, seen = _submit_sweeps(executor, engine, job, state)
+        return executor.submit(_report, job, state, seen, priority=2)
+    for one in job.each_round():
+        state, seen = _submit_sweeps(executor, engine, one, state)
+        state = executor.submit(_write, engine.model, one, state, seen, priority=2)
+    return executor.submit(_save, job, state, priority=2)
+
+
+def _submit_sweeps(
+    executor: Executor, engine: Engine, job: Job, state: Future
+) -> tuple[Future, list[Future]]:
+    """The last state, and what was watched on the way."""
+    seen = []
     for index in range(job.sweeps):
         sweep = job.sweep(index)
         if job.watches(index):
@@ -115,7 +139,7 @@ def submit_round(executor: Executor, engine: Engine, job: Job, *, batched: bool)
             view = executor.submit(State.view, state, territory, priority=2)
             proposals.append(executor.submit(propose, crew, view, sweep, priority=work))
         state = executor.submit(settle, engine.root, state, proposals, sweep, priority=2)
-    return executor.submit(_finish, engine.model, job, state, seen, priority=2)
+    return state, seen
 
 
 def _run_batched(model: Model, root: Root, crews: list[Crew], job: Job) -> Any:
@@ -134,21 +158,31 @@ def _watch(model: Model, job: Job, state: State) -> tuple[np.ndarray, np.ndarray
     return heldout.log_distances(model, state.xyz), np.linalg.norm(ends[:, 0] - ends[:, 1], axis=0)
 
 
-def _finish(
-    model: Model, job: Job, state: State, seen: list[tuple[np.ndarray, np.ndarray]]
-) -> Receipt | None:
+def _check_finite(job: Job, state: State) -> None:
     if not np.isfinite(state.xyz).all():
         raise FloatingPointError(f"Chain {job.chain} has a position that is not finite.")
-    firsts, seconds = map(np.array, zip(*seen, strict=True))
+
+
+def _report(job: Job, state: State, seen: list[tuple[np.ndarray, np.ndarray]]) -> Receipt:
+    _check_finite(job, state)
     _save(job, state)
-    if job.segment is None:
-        tally = dict(zip(TALLIES, state.tally.T, strict=True))
-        return Receipt(np.mean([firsts, firsts**2], axis=1), seconds.T, tally)
-    tallies = np.diff([*seconds, state.tally], axis=0)
+    logs, distances = map(np.array, zip(*seen, strict=True))
+    tally = dict(zip(TALLIES, state.tally.T, strict=True))
+    return Receipt(np.mean([logs, logs**2], axis=1), distances.T, tally)
+
+
+def _write(
+    model: Model, job: Job, state: State, seen: list[tuple[np.ndarray, np.ndarray]]
+) -> State:
+    """Write a segment. Returns the state that the next one starts from."""
+    assert job.segment is not None
+    _check_finite(job, state)
+    draws, running = map(np.array, zip(*seen, strict=True))
+    tallies = np.diff([*running, state.tally], axis=0)
     tallies = np.add.reduceat(tallies, np.flatnonzero(model.copy == 0), axis=1)  # over copies
-    job.store.write_draws(job.chain, job.segment, firsts)
+    job.store.write_draws(job.chain, job.segment, draws)
     job.store.write_stats(job.chain, job.segment, _statistics(tallies))
-    return None
+    return _afresh(state)
 
 
 def _statistics(tallies: np.ndarray) -> dict[str, np.ndarray]:

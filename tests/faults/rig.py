@@ -24,12 +24,13 @@ PRELOAD = ("--preload", "faults.trap")
 class Profile(NamedTuple):
     options: str
     crew_work: int = 0
+    segments: int = 1  # per job
 
 
 PROFILES = {
     "fixed": Profile("--chains 2 --draws 70 --tune 10"),
     # It fails a check and is extended, within a budget that ends it soon after.
-    "open-ended": Profile("--chains 4 --max-sweeps 450 --tune 10"),
+    "open-ended": Profile("--chains 4 --max-sweeps 450 --tune 10", segments=2),
     # A crew per chromosome, and fewer chains than the cluster has cores.
     "split": Profile("--chains 2 --draws 50 --tune 10", crew_work=1),
     "short split": Profile("--chains 1 --draws 25 --tune 2", crew_work=1),
@@ -90,7 +91,7 @@ class Rig(ExitStack):
 
     def command(self, profile, folder, *arguments):
         log = self.folder / f"{folder.name}-{next(self._numbers)}.log"
-        command = Command([PROFILES[profile].crew_work, *arguments], folder, log)
+        command = Command([*PROFILES[profile][1:], *arguments], folder, log)
         self._commands.append(command)
         return command
 

@@ -13,7 +13,7 @@ import numpy as np
 from cluster_tasks import until
 from services import await_no_jobs, jobs, output, write_cluster_file
 
-from faults.rig import FINISHED, PRELOAD, assert_same_files, assert_same_run
+from faults.rig import FINISHED, PRELOAD, PROFILES, assert_same_files, assert_same_run
 from faults.trap import Trap
 from gwchrom.errors import InputError
 from gwchrom.scheduling.tasks import checkpoint_name
@@ -53,6 +53,8 @@ class Trial(ExitStack):
         round = pick(range(1, first + 1) if self.stage == WARM_UP else range(first + 1, last + 1))
         checkpoint = f"{schema.CHECKPOINTS}/{checkpoint_name(chain, round)}.npz"
         segment, arm = round - first - 1, partial(Trap, self.rig.traps)
+        if self.stage == SAMPLING and PROFILES[self.profile].segments > 1:
+            checkpoint = self.reference.layout.key(chain, segment, 0)  # not every round has one
         if self.stage == CHECK:
             return arm("run.zarr/zarr.json", holding='"verdict"')
         if writer == "driver":

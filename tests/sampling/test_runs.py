@@ -16,7 +16,7 @@ from gwchrom import api
 from gwchrom.cluster import DaskExecutor
 from gwchrom.contacts import read_contacts
 from gwchrom.executor import SerialExecutor
-from gwchrom.scheduling import plan, tasks, warmup
+from gwchrom.scheduling import default, plan, tasks, warmup
 from gwchrom.scheduling.default import DefaultMethod
 from gwchrom.store import open_store
 
@@ -104,6 +104,16 @@ def test_the_run_that_compiles_gives_the_draws_of_later_ones(cool, serial, tmp_p
         call = f"import gwchrom; gwchrom.sample({str(cool)!r}, {str(run)!r}, **{OPTIONS})"
         subprocess.run([sys.executable, "-c", call], env=own_cache, check=True)
         np.testing.assert_array_equal(positions(run), serial)
+
+
+def test_the_number_of_segments_in_a_job_changes_nothing(cool, tmp_path, monkeypatch):
+    stores = []
+    for segments in (1, 2):
+        monkeypatch.setattr(default, "MOST_SEGMENTS", segments)
+        sample_serially(cool, tmp_path / f"{segments}.zarr", draws=70)
+        stores.append(open_store(tmp_path / f"{segments}.zarr"))
+    one, two = ((s.read_positions(), s.read_stats(), s.checkpoints()) for s in stores)
+    np.testing.assert_equal(one, two)
 
 
 def test_seeds_chains_and_draws_all_differ(cool, serial, tmp_path):
