@@ -8,6 +8,7 @@ Vector = tuple[float, float, float]
 Matrix = tuple[Vector, Vector, Vector]  # its rows
 
 IDENTITY = ((1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0))
+_ZERO = ((0.0, 0.0, 0.0), (0.0, 0.0, 0.0), (0.0, 0.0, 0.0))
 _ORTHOGONAL, _MOST_ROUNDS = 1e-10, 20  # a cosine; rounds of Jacobi's method, of which 4 are usual
 
 
@@ -103,17 +104,22 @@ def move(
 
 
 @borrowing
-def _decompose(one: np.ndarray, other: np.ndarray, start: int, stop: int) -> tuple[Matrix, Matrix]:
-    """The rows of U^T and of S V^T for the cross-covariance U S V^T of two shapes, in any order.
-
-    Jacobi's method turns pairs of rows until all are orthogonal.
-    """
+def _covariance(one: np.ndarray, other: np.ndarray, start: int, stop: int) -> Matrix:
     middle, other_middle = centre(one, start, stop), centre(other, start, stop)
-    axes, rows = IDENTITY, ((0.0, 0.0, 0.0), (0.0, 0.0, 0.0), (0.0, 0.0, 0.0))
+    rows = _ZERO
     for node in range(max(start, 0), stop):
         arm = plus(point(one, node), middle, -1.0)
         rows = _plus_outer(rows, arm, plus(point(other, node), other_middle, -1.0))
-    settled = 0
+    return rows
+
+
+@borrowing
+def _decompose(rows: Matrix) -> tuple[Matrix, Matrix]:
+    """The rows of U^T and of S V^T for a matrix U S V^T, in any order.
+
+    Jacobi's method turns pairs of rows until all are orthogonal.
+    """
+    axes, settled = IDENTITY, 0
     for _ in range(3 * _MOST_ROUNDS):
         a2, b2, ab = dot(rows[0], rows[0]), dot(rows[1], rows[1]), dot(rows[0], rows[1])
         cos, sin, settled = 1.0, 0.0, settled + 1
@@ -132,8 +138,8 @@ def _decompose(one: np.ndarray, other: np.ndarray, start: int, stop: int) -> tup
 @borrowing
 def best_fit(one: np.ndarray, other: np.ndarray, start: int, stop: int) -> Matrix:
     """The turn or mirrored turn that lays `other` best on `one`, about their centres."""
-    axes, rows = _decompose(one, other, start, stop)
-    matrix = ((0.0, 0.0, 0.0), (0.0, 0.0, 0.0), (0.0, 0.0, 0.0))
+    axes, rows = _decompose(_covariance(one, other, start, stop))
+    matrix = _ZERO
     for index in range(3):
         matrix = _plus_outer(matrix, axes[index], unit(rows[index]))
     return matrix
@@ -142,7 +148,24 @@ def best_fit(one: np.ndarray, other: np.ndarray, start: int, stop: int) -> Matri
 @borrowing
 def principal_axis(xyz: np.ndarray, start: int, stop: int, rank: int) -> Vector:
     """A shape's longest axis for rank 0, and its shortest for rank 2."""
-    axes, rows = _decompose(xyz, xyz, start, stop)
+    return _ranked_axis(_covariance(xyz, xyz, start, stop), rank)
+
+
+@borrowing
+def fitted_plane(xyz: np.ndarray, start: int, stop: int, focus: int) -> tuple[Vector, Vector]:
+    """A point and the normal of the plane nearest to these nodes, weighted by (node - focus)^-2."""
+    mass, summed, rows = 0.0, (0.0, 0.0, 0.0), _ZERO
+    for node in range(max(start, 0), stop):
+        weight, place = 1 / float(node - focus) ** 2, point(xyz, node)
+        mass, summed = mass + weight, plus(summed, place, weight)
+        rows = _plus_outer(rows, scaled(place, weight), place)
+    middle = scaled(summed, 1 / mass)
+    return middle, _ranked_axis(_plus_outer(rows, scaled(middle, -mass), middle), 2)
+
+
+@borrowing
+def _ranked_axis(covariance: Matrix, rank: int) -> Vector:
+    axes, rows = _decompose(covariance)
     for index in range(3):
         size, longer = dot(rows[index], rows[index]), 0
         for rival in range(3):

@@ -86,10 +86,11 @@ def trajectory(
     xyz: np.ndarray,
     step: float,
     steps: int,
+    energy: float,
     rng: np.random.Generator,
     force2: np.ndarray,
-) -> float:
-    """One Metropolis-corrected trajectory, in place. Returns its energy error.
+) -> tuple[float, float]:
+    """One Metropolis-corrected trajectory, in place. Returns the energy it leaves, and its error.
 
     Unless it is empty, `force2` gains each node's squared force, summed over steps and axes.
     """
@@ -101,14 +102,16 @@ def trajectory(
             if metric.amplitude[node]:
                 momentum[axis, node] = rng.standard_normal()
     copy(xyz, end)
-    error = -_kinetic(momentum) - potential(terms, end)
+    error = -_kinetic(momentum) - energy
     for index in range(steps + 1):
         kick = step / 2 if index == 0 or index == steps else step
         _leap(terms, metric, work, kick, step if index < steps else 0.0)
         for node in range(0, len(force2), LANES):
             x, y, z = load(grad, node), load(grad, n + node), load(grad, 2 * n + node)
             add_to(force2, node, x * x + y * y + z * z)
-    error += _kinetic(momentum) + potential(terms, end)
+    after = potential(terms, end)
+    error += _kinetic(momentum) + after
     if accept(error, rng):
         copy(end, xyz)
-    return error
+        return after, error
+    return energy, error

@@ -1,12 +1,15 @@
-"""ChromStruct's moves of a whole sub-chain about the beads that hold it."""
+"""Rigid moves of part of a chain: ChromStruct's about the beads that hold it, and the flip."""
 
 import numpy as np
 
 from gwchrom._jit import kernel
 from gwchrom.model._kernels import Terms, potential
 from gwchrom.samplers._geometry import (
+    Matrix,
+    Vector,
     centre,
     cross,
+    fitted_plane,
     move,
     plus,
     point,
@@ -21,6 +24,8 @@ from gwchrom.samplers._metropolis import accept
 
 _SMALLEST_TURN = 0.03  # radians; sizes are log-uniform from here to a half turn
 _MIRROR_SHARE = 0.25
+FEWEST_FLIPPED = 4  # beads; any three lie in their own plane
+_FLIP_REACH = 10  # beads; the nearer to the cut, the more firmly the rest holds a bead
 
 
 @kernel
@@ -31,8 +36,9 @@ def turn_joint(
     stop: int,
     hinge: int,
     other_hinge: int,
+    energy: float,
     rng: np.random.Generator,
-) -> bool:
+) -> tuple[float, bool]:
     """Turn or mirror the beads `start:stop`, in place. The hinges are beads outside them.
 
     With one hinge, given twice, this is a pivot about a random axis; with two, a crankshaft about
@@ -51,9 +57,43 @@ def turn_joint(
     else:
         angle = _SMALLEST_TURN * (np.pi / _SMALLEST_TURN) ** rng.random()
         matrix = rotation(scaled(unit(axis), angle if rng.random() < 0.5 else -angle))
+    return _offer(terms, xyz, start, stop, matrix, origin, energy, rng)
+
+
+@kernel
+def flip(
+    terms: Terms, xyz: np.ndarray, first: int, last: int, energy: float, rng: np.random.Generator
+) -> tuple[float, bool]:
+    """Mirror either end of the chain `first:last`, from a random cut on, in its flattest plane.
+
+    The two sides of a cut can have like or unlike handedness, and a trajectory seldom passes from
+    one to the other. Mirroring leaves the plane as it is, so the move is its own inverse.
+    """
+    beads = FEWEST_FLIPPED + int((last - first - FEWEST_FLIPPED) * rng.random())
+    if rng.random() < 0.5:
+        start, stop, focus = first, first + beads, first + beads - 1 + _FLIP_REACH
+    else:
+        start, stop, focus = last - beads, last, last - beads - _FLIP_REACH
+    origin, normal = fitted_plane(xyz, start, stop, focus)
+    return _offer(terms, xyz, start, stop, reflection(normal), origin, energy, rng)
+
+
+@kernel
+def _offer(
+    terms: Terms,
+    xyz: np.ndarray,
+    start: int,
+    stop: int,
+    matrix: Matrix,
+    origin: Vector,
+    energy: float,
+    rng: np.random.Generator,
+) -> tuple[float, bool]:
+    """Metropolis, in place. Returns the energy that it leaves, and whether it accepted."""
     turned = xyz.copy()
     move(turned, start, stop, matrix, origin, origin)
-    accepted = accept(potential(terms, turned) - potential(terms, xyz), rng)
-    if accepted:
+    after = potential(terms, turned)
+    if accept(after - energy, rng):
         copy(turned, xyz)
-    return accepted
+        return after, True
+    return energy, False

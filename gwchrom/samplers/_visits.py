@@ -3,12 +3,13 @@
 import numpy as np
 
 from gwchrom._jit import kernel
-from gwchrom.model._kernels import Pieces, unpack
+from gwchrom.model._kernels import Pieces, potential, unpack
 from gwchrom.samplers._hmc import Metric, trajectory
-from gwchrom.samplers._joints import turn_joint
+from gwchrom.samplers._joints import FEWEST_FLIPPED, flip, turn_joint
 from gwchrom.samplers._metropolis import DIVERGENT, chance, jitter, tuned_step, tuned_stiffness
 
 # The columns of a table of moves. A move with no STEPS is a joint, and uses the last four.
+# A trajectory has a flip of the chain START:STOP before and after it, if that is long enough.
 OWNER, PIECE, DOMAIN, VISITS, STEPS, START, STOP, HINGE, OTHER_HINGE = range(9)
 # The columns of a tally, which has a row per chromosome.
 TALLIES = (
@@ -69,19 +70,28 @@ def visit(
         while last < len(moves) and moves[last, OWNER] == moves[first, OWNER]:
             visits += moves[last, VISITS]
             last += 1
-        for _ in range(visits):
+        repeats = visits if last == first + 1 else 1  # a lone move is unpacked only once
+        for _ in range(visits // repeats):
             row, ticket = first, rng.random() * visits
             while ticket >= moves[row, VISITS]:
                 ticket -= moves[row, VISITS]
                 row += 1
-            move = moves[row]
-            _make(pieces, move, boost, positions, stiffness, step, rate, tally[move[OWNER]], rng)
+            move, counts = moves[row], tally[moves[row, OWNER]]
+            _make(pieces, move, repeats, boost, positions, stiffness, step, rate, counts, rng)
+
+
+@kernel
+def _counted(outcome: tuple[float, bool], tally: np.ndarray) -> float:
+    tally[JOINTS] += 1
+    tally[JOINTS_ACCEPTED] += outcome[1]
+    return outcome[0]
 
 
 @kernel
 def _make(
     pieces: Pieces,
     move: np.ndarray,
+    repeats: int,
     boost: np.ndarray,
     positions: np.ndarray,
     stiffness: np.ndarray,
@@ -93,7 +103,16 @@ def _make(
     terms, xyz = unpack(pieces, move[PIECE], positions)
     own = slice(pieces.bounds[move[PIECE], 0], pieces.bounds[move[PIECE] + 1, 0])
     nodes, level = pieces.nodes[own], pieces.level[own]
-    if move[STEPS]:
+    energy, start, stop = potential(terms, xyz), move[START], move[STOP]
+    for _ in range(repeats):
+        if not move[STEPS]:
+            outcome = turn_joint(
+                terms, xyz, start, stop, move[HINGE], move[OTHER_HINGE], energy, rng
+            )
+            energy = _counted(outcome, tally)
+            continue
+        if stop - start > FEWEST_FLIPPED:
+            energy = _counted(flip(terms, xyz, start, stop, energy, rng), tally)
         amplitude = np.zeros(len(nodes), np.float32)
         for node in range(len(nodes)):
             if level[node] >= 0:
@@ -101,7 +120,7 @@ def _make(
         size, steps = jitter(step[move[DOMAIN]], move[STEPS], rng)
         force2 = np.zeros(len(nodes) if rate else 0, np.float32)
         metric = Metric(amplitude, pieces.lean[own])
-        error = trajectory(terms, metric, xyz, size, steps, rng, force2)
+        energy, error = trajectory(terms, metric, xyz, size, steps, energy, rng, force2)
         if rate:
             step[move[DOMAIN]] = tuned_step(step[move[DOMAIN]], error, rate)
             for node in range(len(nodes)):
@@ -115,11 +134,8 @@ def _make(
         tally[DIVERGED] += not error < DIVERGENT
         tally[STEPS_TAKEN] += steps
         tally[STEP_SIZES] += size
-    else:
-        tally[JOINTS] += 1
-        tally[JOINTS_ACCEPTED] += turn_joint(
-            terms, xyz, move[START], move[STOP], move[HINGE], move[OTHER_HINGE], rng
-        )
+        if stop - start > FEWEST_FLIPPED:  # on both sides, so that the three are reversible
+            energy = _counted(flip(terms, xyz, start, stop, energy, rng), tally)
     for axis in range(3):
         for node in range(len(nodes)):
             positions[axis, nodes[node]] = xyz[axis, node]

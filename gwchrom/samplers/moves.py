@@ -71,9 +71,11 @@ class MoveList:
         head = (owner, len(self.pieces), tuner - self.territory.domains.start)
         beads = stop - start if domain else self.model.beads.max()
         self.pieces.append(piece)
-        self.rows.append((*head, visits, trajectory_steps(beads), 0, 0, 0, 0))
+        shift = int(np.argmax(piece.nodes == start)) - start
+        has_ends = free or (domain and domain == self.model.roots[chrom])
+        flipped = (start + shift, stop + shift) if has_ends else (0, 0)
+        self.rows.append((*head, visits, trajectory_steps(beads), *flipped, 0, 0))
         if joints:
-            shift = int(np.argmax(piece.nodes == start)) - start
             for joint in _joints(self.model, domain, free=free):
                 self.rows.append((*head, joints, 0, *(bead + shift for bead in joint)))
 
