@@ -36,7 +36,8 @@ class Weights:
         """A pair's core² grows by `softness` times its usual squared distance.
 
         Neighbours are exempt, and it fades as that distance nears the size of the container. At the
-        usual distance, it changes neither the mean count nor how firmly the count binds.
+        usual distance, the mean count is unchanged, and so is the firmness with which a high count
+        binds, for which the dispersion grows up to fourfold.
         """
         separation, level = model.separation[pairs], model.level[pairs]
         apart = np.arange(separation.max(initial=0) + 1).clip(1)

@@ -53,7 +53,7 @@ def _copies(copies: dict[str, int] | None) -> str:
         return ""
     return (
         f"Copies ({karyotype(copies)}) had their own shapes and places, and the unphased counts "
-        "were explained by the sum over all pairs of copies."
+        "between chromosomes were explained by the sum over all pairs of copies."
     )
 
 
@@ -72,7 +72,8 @@ def _method(store: Store, run: dict[str, Any]) -> str:
     return (
         "Counts were modelled as negative binomial, with a mean proportional to the biases of the "
         f"two bins and to their distance raised to the power -{settings.alpha:g}; near pairs "
-        "entered bin by bin and far pairs by blocks. Priors described a connected chain, excluded "
+        f"entered bin by bin and far pairs by blocks. {_cores(run)}"
+        "Priors described a connected chain, excluded "
         f"volume and a nucleus{f' of radius {radius:,.0f} nm' if radius else ''}. "
         f"Lengths rest on {assumed_scale(settings)}. "
         "The likelihood weight of each stratum of pairs, which scales its dispersion, "
@@ -109,21 +110,33 @@ def _weights(store: Store, run: dict[str, Any], settings: Settings) -> str:
     return text
 
 
+def _cores(run: dict[str, Any]) -> str:
+    if not run.get("plan", {}).get("weights", {}).get("softness"):
+        return ""
+    return (
+        "Each distance was softened by a core that grows with the pair's usual distance, to allow "
+        "for the scatter of cells about a consensus. "
+    )
+
+
 def _balance(run: dict[str, Any]) -> str:
     weights = run.get("plan", {}).get("weights", {})
     gain, tilt = weights.get("cis_gain", 1), weights.get("tilt", 0)
     if gain == 1 and not tilt:
         return ""
-    slope = f" times the separation in bins to the power -{tilt:.2g}" if tilt else ""
+    slope = f" times the separation in bins to the power {-tilt:.2g}" if tilt else ""
     return f" Means within chromosomes were multiplied by {gain:.2g}{slope}, as fitted in warm-up."
 
 
 def _moves(store: Store, run: dict[str, Any], settings: Settings) -> str:
     if not settings.decompose:
         return " of all bins at once"
-    held = run.get("plan", {}).get("schedule", {}).get("held", ())
-    exchange = "Metropolis-corrected exchange, " * (len(held) < store.n_chromosomes)
-    return f" per chromosome, with {exchange}rigid placement and mirror moves"
+    schedule = run.get("plan", {}).get("schedule", {})
+    bodies = sum(run["copies"].values()) if run.get("copies") else store.n_chromosomes
+    moves = ["Metropolis-corrected exchange"] * (len(schedule.get("held", ())) < bodies)
+    moves += ["rigid placement"] * (bodies > 1)
+    listed = ", ".join(moves) + " and " * bool(moves)
+    return f" per chromosome, with {listed}mirror moves"
 
 
 def _mixing(found: Diagnostics) -> str:

@@ -3,14 +3,14 @@
 import numpy as np
 
 from gwchrom._jit import kernel
-from gwchrom.model._kernels import Pieces, potential, unpack
+from gwchrom.model._kernels import Pieces, Terms, potential, unpack
 from gwchrom.samplers._hmc import Metric, trajectory
-from gwchrom.samplers._joints import FEWEST_FLIPPED, flip, turn_joint
+from gwchrom.samplers._joints import flip, turn_joint
 from gwchrom.samplers._metropolis import DIVERGENT, chance, jitter, tuned_step, tuned_stiffness
 
 # The columns of a table of moves. A move with no STEPS is a joint, and uses the last four.
-# A trajectory has a flip of the chain START:STOP before and after it, if that is long enough.
-OWNER, PIECE, DOMAIN, VISITS, STEPS, START, STOP, HINGE, OTHER_HINGE = range(9)
+# A trajectory has FLIPS flips of the chain START:STOP on each side.
+OWNER, PIECE, DOMAIN, VISITS, STEPS, FLIPS, START, STOP, HINGE, OTHER_HINGE = range(10)
 # The columns of a tally, which has a row per chromosome.
 TALLIES = (
     "trajectories",
@@ -88,6 +88,20 @@ def _counted(outcome: tuple[float, bool], tally: np.ndarray) -> float:
 
 
 @kernel
+def _flips(
+    terms: Terms,
+    xyz: np.ndarray,
+    move: np.ndarray,
+    energy: float,
+    tally: np.ndarray,
+    rng: np.random.Generator,
+) -> float:
+    for _ in range(move[FLIPS]):
+        energy = _counted(flip(terms, xyz, move[START], move[STOP], energy, rng), tally)
+    return energy
+
+
+@kernel
 def _make(
     pieces: Pieces,
     move: np.ndarray,
@@ -111,8 +125,7 @@ def _make(
             )
             energy = _counted(outcome, tally)
             continue
-        if stop - start > FEWEST_FLIPPED:
-            energy = _counted(flip(terms, xyz, start, stop, energy, rng), tally)
+        energy = _flips(terms, xyz, move, energy, tally, rng)
         amplitude = np.zeros(len(nodes), np.float32)
         for node in range(len(nodes)):
             if level[node] >= 0:
@@ -134,8 +147,7 @@ def _make(
         tally[DIVERGED] += not error < DIVERGENT
         tally[STEPS_TAKEN] += steps
         tally[STEP_SIZES] += size
-        if stop - start > FEWEST_FLIPPED:  # on both sides, so that the three are reversible
-            energy = _counted(flip(terms, xyz, start, stop, energy, rng), tally)
+        energy = _flips(terms, xyz, move, energy, tally, rng)  # so that the whole is reversible
     for axis in range(3):
         for node in range(len(nodes)):
             positions[axis, nodes[node]] = xyz[axis, node]

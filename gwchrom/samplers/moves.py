@@ -9,6 +9,7 @@ from gwchrom.model._kernels import Pieces, energies
 from gwchrom.model.genome import Model
 from gwchrom.model.pieces import Beads, Piece, pack
 from gwchrom.samplers import _visits
+from gwchrom.samplers._joints import FEWEST_FLIPPED
 from gwchrom.samplers.state import State, Territory
 
 # Per level. Wide hats are few and slow to mix, so they get more of the step than the narrow ones.
@@ -62,9 +63,19 @@ class MoveList:
     rows: list[tuple[int, ...]] = field(default_factory=list)
 
     def add(
-        self, piece: Piece, domain: int, visits: int, *, joints: int = 0, free: bool = False
+        self,
+        piece: Piece,
+        domain: int,
+        visits: int,
+        *,
+        flips: int = 0,
+        joints: int = 0,
+        free: bool = False,
     ) -> None:
-        """Trajectories of a domain, and `joints` turns of it and of each of its children."""
+        """Trajectories of a domain, each between `flips` flips and as many again.
+
+        It and each of its children also get `joints` turns.
+        """
         chrom, start, stop = beads_of(self.model, domain)
         owner = max(chrom - self.territory.chroms.start, 0)
         tuner = self.model.roots[chrom] if domain else 0  # a domain takes its chromosome's step
@@ -72,12 +83,11 @@ class MoveList:
         beads = stop - start if domain else self.model.beads.max()
         self.pieces.append(piece)
         shift = int(np.argmax(piece.nodes == start)) - start
-        has_ends = free or (domain and domain == self.model.roots[chrom])
-        flipped = (start + shift, stop + shift) if has_ends else (0, 0)
-        self.rows.append((*head, visits, trajectory_steps(beads), *flipped, 0, 0))
+        flipping = (flips * (beads > FEWEST_FLIPPED), start + shift, stop + shift)
+        self.rows.append((*head, visits, trajectory_steps(beads), *flipping, 0, 0))
         if joints:
             for joint in _joints(self.model, domain, free=free):
-                self.rows.append((*head, joints, 0, *(bead + shift for bead in joint)))
+                self.rows.append((*head, joints, 0, 0, *(bead + shift for bead in joint)))
 
     def packed(self) -> Moves:
         pieces = pack(self.model, self.pieces, self.territory.nodes.start)

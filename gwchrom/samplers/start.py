@@ -34,7 +34,7 @@ def fold(
     territory = Territory.of(model, range(chrom, chrom + 1))
     moves = MoveList(model, territory)
     piece = pieces.free_piece(model, weights, beads)
-    moves.add(piece, domain, _TRAJECTORIES, joints=2 if folded_parts else 0, free=True)
+    moves.add(piece, domain, _TRAJECTORIES, flips=1, joints=2 if folded_parts else 0, free=True)
     packed, own = moves.packed(), slice(start - territory.nodes.start, stop - territory.nodes.start)
     blank = State.untuned(model, np.zeros((3, model.layout.size), np.float32)).view(territory)
     shapes = []

@@ -27,6 +27,7 @@ class Schedule:
     # Chromosomes too tightly coupled for exchange. They move under all their terms, one at a time.
     held: tuple[int, ...] = ()
     decompose: bool = True  # False: plain HMC of the whole genome
+    flips: dict[int, int] = field(default_factory=dict)  # by chromosome, if more than one
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,8 @@ def _moves(
         for domain in sorted({root, *stuck}):
             beads, extra = beads_of(model, domain), schedule.extra.get(domain, 0)
             piece = pieces.held_piece(model, weights, beads, coupled=chrom in schedule.held)
-            moves.add(piece, domain, extra + (domain == root), joints=extra // 4)
+            flips = schedule.flips.get(chrom, 1) * (domain == root)
+            moves.add(piece, domain, extra + (domain == root), flips=flips, joints=extra // 4)
     return moves.packed() if moves.rows else None
 
 

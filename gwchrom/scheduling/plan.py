@@ -53,10 +53,13 @@ class Plan(Course):
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> Self:
         weights, schedule = saved["weights"], saved["schedule"]
-        extra = {int(node): visits for node, visits in schedule["extra"].items()}
+        extra, flips = (
+            {int(key): count for key, count in schedule.get(name, {}).items()}
+            for name in ("extra", "flips")
+        )
         restored: dict[str, Any] = {
             "weights": Weights(**weights | {"dispersion": tuple(weights["dispersion"])}),
-            "schedule": Schedule(extra, tuple(schedule["held"]), schedule["decompose"]),
+            "schedule": Schedule(extra, tuple(schedule["held"]), schedule["decompose"], flips),
         }
         return cls(**saved | restored)
 

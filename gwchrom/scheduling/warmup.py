@@ -95,7 +95,7 @@ def advance(model: Model, settings: Settings, plan: Plan, receipts: list[Receipt
 
 
 def _room(weight: float | str) -> float:
-    """For departures from the ordinary posterior, which is what a weight of 1 gives."""
+    """For departures from the ordinary posterior, which only `--weight 1` gives."""
     return 1.0 if weight == "auto" else 1 - float(weight)
 
 

@@ -1,5 +1,6 @@
 """What warm-up and the checks decide, from results made up to have a known answer."""
 
+import json
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -119,8 +120,8 @@ def test_draws_never_use_a_gain_far_below_the_tuned_one(model, monkeypatch, fall
     assert (plan.stage, plan.weights.cis_gain) == (SAMPLING, pytest.approx(gain))
 
 
-def failed_check(unmixed, *, draws=200, needed=1000):
-    chromosomes = pd.DataFrame({"trans_mixed": [True], "cis_ess_bulk": 50, "trans_ess_bulk": 700})
+def failed_check(unmixed, *, draws=200, needed=1000, ess=(500, 500, 500)):
+    chromosomes = pd.DataFrame({"cis_ess_bulk": ess, "trans_mixed": True, "trans_ess_bulk": 700})
     return SimpleNamespace(
         unmixed=unmixed, draws=draws, draws_needed=needed, chromosomes=chromosomes
     )
@@ -138,6 +139,14 @@ def test_extra_work_goes_only_to_the_stuck_domain_and_then_to_its_parent(model):
         assert plan.schedule.extra == {domain: visits - 1}
     plan = extension.extended(model, plan, failed_check([regions[domain]]), regions)
     assert plan.schedule.extra == {domain: MOST_VISITS - 1, model.roots[1]: 1}
+
+
+def test_flips_go_to_the_chromosome_that_lags_and_are_saved(model):
+    plan, check = warmup.first_plan(model, Settings()), failed_check([], ess=(np.nan, 100, 500))
+    for flips in (4, 8, 8):
+        plan = extension.extended(model, plan, check, [])
+        assert plan.schedule.flips == {1: flips}
+    assert type(plan).from_json(json.loads(json.dumps(plan.to_json()))) == plan
 
 
 def test_a_long_run_that_is_unmixed_everywhere_is_thinned(model):

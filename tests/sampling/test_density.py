@@ -9,7 +9,7 @@ from scipy import stats
 
 from gwchrom._simd import LANES
 from gwchrom.model import pieces, slots
-from gwchrom.model._kernels import FIRST, PUSHED, SECOND, SUM, energy, gradient, unpack
+from gwchrom.model._kernels import FIRST, PUSHED, SECOND, SUM, energy, gradient, potential, unpack
 from gwchrom.model.weights import Weights
 from gwchrom.samplers import _hmc
 from gwchrom.samplers.moves import beads_of
@@ -139,7 +139,7 @@ def push(model, piece, twin, x, step, steps):
     terms, xyz = unpack(pieces.pack(model, [piece]), 0, positions)
     metric = _hmc.Metric((piece.level >= 0).astype(np.float32), piece.lean)
     rng, unused = np.random.default_rng(0), np.zeros(0, np.float32)
-    error = _hmc.trajectory(terms, metric, xyz, step, steps, rng, unused)
+    _, error = _hmc.trajectory(terms, metric, xyz, step, steps, potential(terms, xyz), rng, unused)
     positions[:, piece.nodes] = xyz
     return error, positions
 

@@ -20,7 +20,7 @@ from scipy import linalg, stats
 from scipy.spatial.transform import Rotation
 
 from gwchrom.model import pieces, slots
-from gwchrom.model._kernels import unpack
+from gwchrom.model._kernels import potential, unpack
 from gwchrom.model.weights import Weights
 from gwchrom.samplers import _geometry, _hmc, _joints, _metropolis, _rigid, _visits
 from gwchrom.samplers.moves import MoveList, beads_of
@@ -44,14 +44,14 @@ def everywhere(model):
     return Territory.of(model, model.chromosomes)._replace(domains=slice(0, None))
 
 
-def trajectory_of(domain, step):
+def trajectory_of(domain, step, *, visits=1, flips=0):
     def build(model):
         moves = MoveList(model, everywhere(model))
         if domain:
             piece = pieces.held_piece(model, WEIGHTS, beads_of(model, domain), coupled=True)
         else:
             piece = pieces.genome_piece(model, WEIGHTS)
-        moves.add(piece, domain, 1)
+        moves.add(piece, domain, visits, flips=flips)
         packed = moves.packed()
 
         def move(state, rng):
@@ -64,14 +64,18 @@ def trajectory_of(domain, step):
 
 
 def joint(start, stop, *hinges):
+    """Without hinges, a flip."""
+
     def build(model):
         piece = pieces.held_piece(model, WEIGHTS, pieces.whole(model, 0), coupled=True)
         packed, first = pieces.pack(model, [piece]), piece.nodes.tolist().index(model.modelled[0])
-        beads = [first + bead for bead in (start, stop, hinges[0], hinges[-1])]
+        beads = [first + bead for bead in (start, stop, *hinges[:1], *hinges[-1:])]
 
         def move(state, rng):
             terms, xyz = unpack(packed, 0, state.xyz)
-            _joints.turn_joint(terms, xyz, *beads, rng)
+            make, energy = _joints.turn_joint if hinges else _joints.flip, potential(terms, xyz)
+            for _ in range(1 if hinges else 3):  # a flip hardly moves so few beads
+                energy, _ = make(terms, xyz, *beads, energy, rng)
             state.xyz[:, piece.nodes] = xyz
 
         return move
@@ -117,6 +121,8 @@ MOVES = {
     "inner domain": trajectory_of(3, 0.9),
     "pivot": joint(2, 6, 1),
     "crankshaft": joint(1, 5, 0, 5),
+    "flip": joint(0, 6),
+    "trajectories between flips": trajectory_of(1, 0.52, visits=2, flips=1),
     "exchange": exchange,
     "mirror": mirror,
     "placement": placement,
@@ -158,8 +164,8 @@ def test_the_check_fails_if_the_counts_are_left_out(name):
 
 @pytest.mark.parametrize("name", MOVES)
 def test_the_check_fails_if_the_accept_rule_is_skipped(name, monkeypatch):
-    interpret(monkeypatch, _visits, "visit", "_make", "trajectory")
-    interpret(monkeypatch, _joints, "turn_joint")
+    interpret(monkeypatch, _visits, "visit", "_make", "_flips", "trajectory", "flip")
+    interpret(monkeypatch, _joints, "turn_joint", "flip", "_offer")
     interpret(monkeypatch, _rigid, "exchange_and_mirror", "_offer")
     if name == "placement":
         interpret(monkeypatch, _rigid, "place")
@@ -177,6 +183,34 @@ def test_turns_and_mirrors_of_a_joint_each_keep_the_target(name, mirror_share, m
     change, moved = outcome(name)
     assert change < AGREES
     assert moved > 0.3  # a mirror about two hinges undoes itself
+
+
+def test_a_flip_is_its_own_inverse_and_moves_one_end(monkeypatch):
+    def take(terms, xyz, start, stop, matrix, origin, energy, rng):
+        _geometry.move(xyz, start, stop, matrix, origin, origin)
+
+    monkeypatch.setattr(_joints, "_offer", take)
+    ends = set()
+    for seed in range(20):
+        walk = np.random.default_rng(seed).normal(size=(3, 60)).cumsum(axis=1).astype(np.float32)
+        xyz = walk.copy()
+        _joints.flip.py_func(None, xyz, 5, 55, 0.0, np.random.default_rng(seed))
+        moved = np.flatnonzero((xyz != walk).any(axis=0))
+        assert len(moved) == np.ptp(moved) + 1 >= 4
+        ends.add((moved[0] == 5, moved[-1] == 54))
+        _joints.flip.py_func(None, xyz, 5, 55, 0.0, np.random.default_rng(seed))
+        np.testing.assert_allclose(xyz, walk, atol=1e-3)
+    assert ends == {(True, False), (False, True)}
+
+
+def test_as_many_flips_follow_a_trajectory_as_precede_it(monkeypatch):
+    # Any other order would keep the target, but not be reversible as exchange needs.
+    made, (model, twin, draws) = [], target()
+    interpret(monkeypatch, _visits, "visit", "_make", "_flips")
+    for name in ("flip", "trajectory"):
+        monkeypatch.setattr(_visits, name, lambda *_, name=name: made.append(name[0]) or (0.0, 0))
+    trajectory_of(1, 0.5, visits=2, flips=3)(model)(twin.state(draws[0]), np.random.default_rng(0))
+    assert "".join(made) == "ffftfff" * 2
 
 
 @pytest.mark.parametrize("looser", [1, 1.1])
