@@ -114,8 +114,8 @@ def test_a_mixture_of_folds_is_recovered_better_than_by_one_structure(serial, tm
     assert errors["population"] < errors["default"]
 
 
-# So short a default run scores 0.45 to 0.75, by seed.
-@pytest.mark.parametrize(("preset", "least"), [("default", 0.3), ("population", 0.7)])
+# So short a default run scores 0.5 to 0.75, by seed.
+@pytest.mark.parametrize(("preset", "least"), [("default", 0.4), ("population", 0.7)])
 def test_radial_positions_of_a_diploid_genome_are_recovered(serial, tmp_path, preset, least):
     uri = tmp_path / "diploid.cool"
     truth = simulate(uri, chromosomes="60M,50M,40M,30M,20M,15M", resolution="2Mb", ploidy=2)
