@@ -20,9 +20,7 @@ _LOWEST_CIS = (0.15, 0.06, 0.06)  # adjacent pairs are few, and hold the chain t
 _LOWEST_TRANS = 2.0  # summed over one block's partners
 _BLIND_RUNG = 2  # for a map too small to hold out enough pairs
 _BLIND_DISPERSION = 10.0
-# A correlation this much below the best, relatively, is not clearly worse. Trans pairs share a few
-# chromosomes' places, so their curve is noisier than their number suggests.
-_TOLERANCE = {"cis": 0.018, "trans": 0.06}
+_TOLERANCE = 0.018  # a correlation this much below the best, relatively, is not clearly worse
 _FEWEST_RUNGS, _MOST_RUNGS = 3, 14
 _NEAR_ONE = 1.3  # a weight within this factor of 1 is the top of the ladder
 
@@ -54,14 +52,14 @@ def climb(model: Model, rungs: list[Rung], weight: float | str) -> tuple[np.ndar
         done = bool(at_top[np.unique(model.stratum[model.exposure > 0])].all())
         return float(weight) * top if done else higher, done
     done = True
-    for group, members in GROUPS.items():
+    for members in GROUPS.values():
         strata = list(members)
         levels, correlations, errors = curve(rungs, strata)
         if not len(levels):
             higher[strata] = lowest(model)[strata] * 2**_BLIND_RUNG
             continue
         best = correlations.argmax()
-        good = correlations[best] - max(_TOLERANCE[group] * correlations[best], errors[best])
+        good = correlations[best] - max(_TOLERANCE * correlations[best], errors[best])
         first = int((correlations >= good).argmax())
         rising = len(levels) < _FEWEST_RUNGS or _has_risen(correlations, errors)
         has_stopped = len(levels) < len(rungs) or at_top[strata[-1]]
@@ -78,7 +76,7 @@ def climb(model: Model, rungs: list[Rung], weight: float | str) -> tuple[np.ndar
 def _has_risen(correlations: np.ndarray, errors: np.ndarray) -> bool:
     """Whether the last rung is better than all before it, by enough to try another."""
     gain = correlations[-1] - correlations[:-1].max()
-    return bool(gain > max(_TOLERANCE["cis"] * correlations[-1], errors[-1]))
+    return bool(gain > max(_TOLERANCE * correlations[-1], errors[-1]))
 
 
 def curve(rungs: list[Rung], strata: list[int]) -> np.ndarray:
