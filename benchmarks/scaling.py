@@ -129,21 +129,21 @@ class Costs:
     def __init__(self, graphs):
         self._graphs, timed, self.bytes = graphs, defaultdict(list), defaultdict(int)
         self.building = sum(map(run_task, graphs.engine))
-        for node in graphs.round(1)[:-1]:  # loads the kernels
+        for node in graphs.round(1)[:-2]:  # loads the kernels
             run_task(node)
-        *sweeps, last = graphs.round(graphs.plan.thinning)
-        *given, seen = last.arguments
-        last.arguments = (*given, seen * SEGMENT_DRAWS)  # it writes a whole segment
-        for node in [*sweeps, last]:
+        *sweeps, write, save = graphs.round(graphs.plan.thinning)
+        *given, seen = write.arguments
+        write.arguments = (*given, seen * SEGMENT_DRAWS)  # a whole segment
+        for node in [*sweeps, write, save]:
             timed[node.kind].append(run_task(node))
-        for node in [*graphs.engine, *sweeps]:
+        for node in [*graphs.engine, *sweeps, write]:
             buffers = []  # out of band, so that large arrays are not copied
             size = len(pickle.dumps(node.value, 5, buffer_callback=buffers.append))
             self.bytes[node if node.lasting else node.kind] = size + sum(
                 buffer.raw().nbytes for buffer in buffers
             )
         self._seconds = {kind: np.mean(values) for kind, values in timed.items()}
-        self._once = {sweeps[0].kind, last.kind}
+        self._once = {sweeps[0].kind, write.kind, save.kind}
         whole = graphs.round(graphs.round_sweeps)
         self.sweep = sum(self.seconds(whole, graphs.round_sweeps)) / graphs.round_sweeps
         self.tasks_per_sweep = len(whole) / graphs.round_sweeps
