@@ -57,15 +57,17 @@ def between(data: Multiscale) -> Pairs:
     return Pairs(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def nearness(data: Multiscale, alpha: float) -> float:
-    """How much nearer two chromosomes seem for having copies, as a ratio of squared distances.
+def nearness(data: Multiscale, alpha: float) -> np.ndarray:
+    """By two chromosomes' copy numbers, how much nearer they seem, as a ratio of squared distances.
 
     The nearest pair of copies makes most of their contacts. Without allowing for that, the counts
-    would push homologs to opposite sides of the nucleus. This averages over points of a ball.
+    would push homologs to opposite sides of the nucleus, and pull a chromosome with fewer copies
+    than the rest to its centre. This averages over points of a ball.
     """
     copies = _block_copies(data)
+    table = np.ones((copies.max() + 1,) * 2)
     if copies.max() == 1 or not data.trans.exposure.any():
-        return 1.0
+        return table
     rng = np.random.default_rng(0)
     points = rng.normal(size=(2, copies.max(), _TRIALS, 3))
     points *= (
@@ -77,9 +79,8 @@ def nearness(data: Multiscale, alpha: float) -> float:
         ..., None
     ]
     seeming = (contact ** (-2 / alpha)).mean(axis=2)
-    return float(
-        seeming[copies[data.trans.first] - 1, copies[data.trans.second] - 1].mean() / square.mean()
-    )
+    table[1:, 1:] = (seeming + seeming.T) / (2 * seeming[0, 0])
+    return table
 
 
 def _blocks(data: Multiscale) -> np.ndarray:

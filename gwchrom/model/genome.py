@@ -160,15 +160,17 @@ def build_model(
         contacts, data, decay, alpha=alpha, density=density, nuclear_radius=nuclear_radius
     )
     outer_contact = scale.outer_contact
-    outer_square = scale.outer_square * copies.nearness(data, alpha)
+    blocks, trans = np.concatenate(layout.blocks), copies.between(data)
+    number = np.array(numbers)[kinds][layout.owner[blocks]]
+    nearness = copies.nearness(data, alpha)[number[trans.first], number[trans.second]]
+    usual_nearness = nearness.mean() if nearness.size else 1.0
+    outer_square = scale.outer_square * usual_nearness
     unit_contact = outer_contact * outer_square ** (alpha / 2)
 
     def typical2(separation: np.ndarray) -> np.ndarray:
         contact = np.maximum(decay.contact(separation), outer_contact)
         return (unit_contact / contact) ** (2 / alpha)
 
-    blocks = np.concatenate(layout.blocks)
-    trans = copies.between(data)
     tables = [*(chain.pairs for chain in chains), trans]
     shifts = list(zip(layout.starts, tables[:-1], strict=False))
     level, separation, count, exposure = (
@@ -178,6 +180,8 @@ def build_model(
     stratum = np.where(separation > 0, np.digitize(separation, _STRATUM_STARTS), TRANS)
     exposure[separation == 1] *= decay.adjacent_excess
     by_separation = np.r_[outer_contact, decay.contact(np.arange(1, separation.max(initial=0) + 1))]
+    baseline = (exposure * by_separation[separation]).astype(np.float32)
+    exposure[stratum == TRANS] *= (nearness / usual_nearness) ** (alpha / 2)
     springs = [_springs(chain, typical2) for chain in chains]
     mass = np.zeros(layout.size)
     for chrom, chain in enumerate(chains):
@@ -205,7 +209,7 @@ def build_model(
         stratum=stratum.astype(np.int8),
         count=count,
         exposure=(exposure * unit_contact).astype(np.float32),
-        baseline=(exposure * by_separation[separation]).astype(np.float32),
+        baseline=baseline,
         spring=np.concatenate([*springs, np.zeros(len(trans.first))], dtype=np.float32),
         held_out=np.empty(0, int),
         repeats=np.flatnonzero(np.diff(kinds) == 0) + 1,

@@ -85,7 +85,24 @@ def test_copies_scattered_at_random_are_as_far_apart_as_the_scale_takes_them_to_
     points = points[(points**2).sum(axis=1) < 1][:200_000].reshape(5, -1, 3)
     contact = np.linalg.norm(points[:2, None] - points[2:], axis=3) ** -3.0
     seeming = (contact.mean(axis=(0, 1)) ** (-2 / 3)).mean()
-    assert 1.2 * copies.nearness(data, 3.0) == pytest.approx(seeming, rel=0.03)
+    assert 1.2 * copies.nearness(data, 3.0)[2, 3] == pytest.approx(seeming, rel=0.03)
+
+
+def test_copy_number_alone_makes_no_two_chromosomes_nearer(aneuploid):
+    """Copies scattered at random explain an even map equally well, whatever their numbers."""
+    model, rng = aneuploid, np.random.default_rng(2)
+    points = rng.uniform(-1, 1, (500_000, 3))
+    points = points[(points**2).sum(axis=1) < 1][:240_000].reshape(6, -1, 3)
+    pairs = model.trans_pairs[model.exposure[model.trans_pairs] > 0]
+    kinds = model.kind[model.layout.owner[[model.first[pairs], model.second[pairs]]]]
+    ratios = []
+    for one, other in ((0, 1), (0, 2), (1, 2)):
+        own = pairs[(kinds[0] == one) & (kinds[1] == other)]
+        apart = points[model.kind == one][:, None] - points[model.kind == other]
+        contact = (np.linalg.norm(apart, axis=3) ** -3.0).mean(axis=(0, 1))
+        usual = (contact ** (-2 / 3)).mean() ** -1.5
+        ratios.append(usual * model.exposure[own].sum() / model.baseline[own].sum())
+    assert max(ratios) / min(ratios) < 1.05
 
 
 def test_held_out_pairs_are_predicted_by_the_mean_contact_of_the_copies(aneuploid):
