@@ -46,7 +46,7 @@ class Score:
 
 
 def score(model: Model, moments: np.ndarray) -> list[Score | None]:
-    """Per stratum, from each chain's moments; None where too few pairs are held out."""
+    """Per stratum, from the moments of each (chain, half); None where too few are held out."""
     strata = model.stratum[model.held_out]
     return [
         _score(model, model.held_out[chosen], moments[..., chosen])
@@ -56,7 +56,7 @@ def score(model: Model, moments: np.ndarray) -> list[Score | None]:
     ]
 
 
-def _score(model: Model, pairs: np.ndarray, by_chain: np.ndarray) -> Score:
+def _score(model: Model, pairs: np.ndarray, by_half: np.ndarray) -> Score:
     count, baseline = model.count[pairs].astype(float), model.baseline[pairs].astype(float)
     # Pairs of about the same separation form a ring, whose mean level is not judged.
     ring = np.unique(np.round(4 * np.log2(model.separation[pairs] + 0.1)), return_inverse=True)[1]
@@ -69,11 +69,12 @@ def _score(model: Model, pairs: np.ndarray, by_chain: np.ndarray) -> Score:
             np.log(_mean_power(moments, 1) ** model.alpha * model.exposure[pairs] / baseline)
         )
 
-    moments, chains = by_chain.mean(axis=0), len(by_chain)
+    moments = by_half.mean(axis=(0, 1))
     observed, predicted = pattern(np.log((count + 1) / (baseline + 1))), prediction(moments)
-    # A few sweeps blur a loose ensemble's mean the most, which would favour high weights. The
-    # chains' scatter tells how much of the prediction is that blur.
-    blur = np.var(list(map(prediction, by_chain)), axis=0).sum() / max(chains - 1, 1)
+    # A few sweeps blur a loose ensemble's mean the most, which would favour high weights. A
+    # chain's two halves tell how much that is. What more sweeps would not remove still counts.
+    gaps = np.array([prediction(early) - prediction(late) for early, late in by_half])
+    blur = (gaps**2).sum() / (2 * len(by_half)) ** 2
     signal = max(predicted @ predicted - blur, (1 - _MOST_BLUR) * (predicted @ predicted))
     scale = np.sqrt((observed @ observed) * signal)
     correlation = float(np.clip(observed @ predicted / scale, -1, 1)) if scale else 0.0

@@ -5,6 +5,8 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
+
 from gwchrom.config import Settings
 from gwchrom.contacts import Contacts
 from gwchrom.diagnostics import Diagnostics
@@ -17,7 +19,7 @@ from gwchrom.samplers.state import Territory
 from gwchrom.samplers.sweep import build_crew, build_root
 from gwchrom.scheduling import extension, ladder, tasks, warmup
 from gwchrom.scheduling.method import Method, Prepared
-from gwchrom.scheduling.plan import CHOOSING, STARTING, Plan, crews, sweep_work
+from gwchrom.scheduling.plan import CHOOSING, COUPLING_PASSES, STARTING, Plan, crews, sweep_work
 from gwchrom.scheduling.tasks import Engine, Job
 from gwchrom.store import SEGMENT_DRAWS
 
@@ -77,7 +79,10 @@ class DefaultMethod(Method[Model, Plan]):
         return tasks.submit_round(self.executor, self._engine(plan), job, batched=batched)
 
     def segments_per_job(self, plan: Plan) -> int:
-        each = int(sweep_work(self.model).sum()) * plan.thinning * SEGMENT_DRAWS
+        model, extra = self.model, plan.schedule.extra
+        own = sweep_work(model) @ [1 + extra.get(root, 0) for root in model.roots]
+        passes = COUPLING_PASSES * (1 + max(extra.values(), default=0))
+        each = int(own + passes * np.diff(model.pair_starts)[-1]) * plan.thinning * SEGMENT_DRAWS
         return min(max(_JOB_WORK // max(each, 1), 1), MOST_SEGMENTS)
 
     def warm_up(self, plan: Plan) -> Plan:

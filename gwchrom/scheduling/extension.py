@@ -19,7 +19,8 @@ _MOST_FLIPS, _STEEPEST_RISE = 8, 4
 def extended(model: Model, plan: Plan, result: Diagnostics, regions: list[str]) -> Plan:
     """`regions` names the nodes of the map's tree. A stuck region is stuck in all its copies."""
     plan = plan.lengthened(result.draws, result.draws_needed)
-    plan = replace(plan, schedule=replace(plan.schedule, flips=_flips(model, plan, result)))
+    if plan.schedule.decompose:
+        plan = replace(plan, schedule=replace(plan.schedule, flips=_flips(model, plan, result)))
     if result.draws_needed and result.draws_needed < _FAR_OFF * result.draws:
         return plan
     extra, thinning = dict(plan.schedule.extra), plan.thinning
@@ -40,7 +41,7 @@ def extended(model: Model, plan: Plan, result: Diagnostics, regions: list[str]) 
 
 
 def _flips(model: Model, plan: Plan, result: Diagnostics) -> dict[int, int]:
-    """More for each chromosome, by the factor by which it lags. They cost little."""
+    """More for each chromosome, by as much as it lags. The most cost about a trajectory."""
     ess = result.chromosomes["cis_ess_bulk"].fillna(np.inf).clip(1).to_numpy()[model.kind]
     soon = min(plan.goal, max(_FAR_OFF * result.draws, _SHORTEST_RUN))
     rises = np.clip(np.round(TARGET_ESS / ess * result.draws / soon), 1, _STEEPEST_RISE)

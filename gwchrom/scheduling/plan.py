@@ -14,6 +14,7 @@ from gwchrom.samplers.sweep import Schedule
 STAGES = ("starting", "choosing weights", "balancing", "tuning", "sampling")
 STARTING, CHOOSING, BALANCING, TUNING, SAMPLING = STAGES
 SWEEPS_PER_DRAW = 2
+COUPLING_PASSES = 60  # over the pairs between chromosomes, in a usual sweep
 _CAUTION = 0.65
 MOST_VISITS, MOST_PLACEMENTS = 16, 4  # per sweep: of one sub-chain, and of the genome
 # Pair terms that a crew evaluates in a sweep: 100 ms or more, against 4 ms for its two tasks.

@@ -63,7 +63,7 @@ class Job:
 class Receipt(NamedTuple):
     """What the driver learns from a warm-up round."""
 
-    moments: np.ndarray  # the round's mean and mean square of `heldout.log_distances`
+    moments: np.ndarray  # (half of the round, mean | mean square) of `heldout.log_distances`
     distances: np.ndarray  # (probe, sweep)
     tally: dict[str, np.ndarray]  # per chromosome
 
@@ -168,7 +168,9 @@ def _report(job: Job, state: State, seen: list[tuple[np.ndarray, np.ndarray]]) -
     _save(job, state)
     logs, distances = map(np.array, zip(*seen, strict=True))
     tally = dict(zip(TALLIES, state.tally.T, strict=True))
-    return Receipt(np.mean([logs, logs**2], axis=1), distances.T, tally)
+    half = max(len(logs) // 2, 1)
+    moments = [np.mean([part, part**2], axis=1) for part in (logs[:half], logs[-half:])]
+    return Receipt(np.array(moments), distances.T, tally)
 
 
 def _write(

@@ -27,6 +27,7 @@ from gwchrom.scheduling.tasks import SETTLING_SWEEPS, Receipt
 RUNG_SWEEPS, BALANCE_SWEEPS = 20, 12
 _SOFTNESS = 1.0
 _AMPLE_BEADS, _AMPLE_CHROMOSOMES = 1500, 16
+_LONG_CHAIN = 2500  # beads; a longer one is slow to settle, and until then its steps tune too short
 # Below this acceptance a chromosome is held. That ends its running in parallel, if it could.
 _FEWEST_EXCHANGES, _FEWEST_PARALLEL_EXCHANGES = 0.85, 0.4
 _PROBES = 24  # per chromosome; four times as many join loci from anywhere
@@ -53,7 +54,8 @@ def sweeps(model: Model, plan: Plan, settings: Settings) -> int:
     scant = _AMPLE_CHROMOSOMES / len(model.beads) * (len(model.beads) > 1)
     repeats = int(np.clip(round(max(_AMPLE_BEADS / model.beads.sum(), scant)), 1, 4))
     if plan.stage == TUNING:
-        return max(settings.tune * min(repeats, 3) // 3, 1)
+        thirds = min(max(repeats, round(model.beads.max() / _LONG_CHAIN)), 3)
+        return max(settings.tune * thirds // 3, 1)
     return repeats * (RUNG_SWEEPS if plan.stage == CHOOSING else BALANCE_SWEEPS)
 
 
@@ -70,7 +72,7 @@ def advance(model: Model, settings: Settings, plan: Plan, receipts: list[Receipt
     if plan.stage == STARTING:
         return replace(following, stage=CHOOSING)
     moments = np.array([receipt.moments for receipt in receipts])
-    weights = _balanced(model, plan.weights, moments.mean(axis=0), settings.weight)
+    weights = _balanced(model, plan.weights, moments.mean(axis=(0, 1)), settings.weight)
     if plan.stage == TUNING:
         # A lower gain shrinks the structures, and steps tuned on the larger ones then diverge.
         if weights.cis_gain * _SAFE_FALL < plan.weights.cis_gain:

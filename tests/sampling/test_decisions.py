@@ -77,22 +77,22 @@ def moments_of(model, mean_count):
 def test_the_score_rewards_pattern_and_not_separation(model):
     count, baseline = model.count[model.held_out], model.baseline[model.held_out]
     noise = np.random.default_rng(0).lognormal(0, 0.1, len(count))
-    informed = heldout.score(model, moments_of(model, 3 * (count + 1))[None])
-    blind = heldout.score(model, moments_of(model, baseline * noise)[None])
+    informed = heldout.score(model, moments_of(model, 3 * (count + 1))[None, None].repeat(2, 1))
+    blind = heldout.score(model, moments_of(model, baseline * noise)[None, None].repeat(2, 1))
     assert min(score.correlation for score in informed) > 0.9
     assert all(abs(score.correlation) < 4 * score.error for score in blind)
     assert all(a.dispersion > b.dispersion for a, b in zip(informed, blind, strict=True))
 
 
-def test_the_score_does_not_count_the_chains_scatter_against_the_ensemble(model):
+def test_the_score_forgives_the_noise_of_a_short_round_but_not_that_of_stuck_chains(model):
     count, rng = model.count[model.held_out] + 1, np.random.default_rng(0)
-    chains = np.array(
-        [moments_of(model, count * rng.lognormal(0, 0.6, len(count))) for _ in range(4)]
+    noisy = np.array(
+        [moments_of(model, count * rng.lognormal(0, 0.85, len(count))) for _ in range(8)]
     )
-    pooled = chains[:, 0].mean(axis=0)
-    blurred = heldout.score(model, np.array([[pooled, pooled**2]]))
-    for score, naive in zip(heldout.score(model, chains), blurred, strict=True):
-        assert abs(score.correlation - 1) < (1 - naive.correlation) / 2
+    moving = heldout.score(model, noisy.reshape(4, 2, 2, -1))
+    stuck = heldout.score(model, noisy[:, None].repeat(2, 1))
+    for forgiven, kept in zip(moving, stuck, strict=True):
+        assert abs(forgiven.correlation - 1) < (1 - kept.correlation) / 2
 
 
 def test_the_balance_corrects_an_excess_but_not_at_weight_one(model):
@@ -113,7 +113,7 @@ def test_draws_never_use_a_gain_far_below_the_tuned_one(model, monkeypatch, fall
     plan = warmup.first_plan(model, Settings())
     weights = replace(plan.weights, cis_gain=8.0)
     plan = replace(plan, weights=weights, stage=TUNING, rungs=[{}] * 3, round=5)
-    receipts = [SimpleNamespace(moments=np.zeros(2), distances=np.zeros((1, 1)))]
+    receipts = [SimpleNamespace(moments=np.zeros((2, 2)), distances=np.zeros((1, 1)))]
     for _ in range(rounds):
         assert plan.stage == TUNING
         plan = warmup.advance(model, Settings(), plan, receipts)
