@@ -293,7 +293,8 @@ def parse_setting(name: str, value: Any) -> Any:
     try:
         return _FIELDS[name].metadata["parse"](value)
     except ValueError as error:
-        shown = " ".join(repr(value).split())[:80]
+        given = value[0] if isinstance(value, tuple) and len(value) == 1 else value
+        shown = " ".join(repr(given).split())[:80]
         raise InputError(f"{name} cannot be {shown}. {error}") from None
 
 

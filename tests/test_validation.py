@@ -219,6 +219,15 @@ def test_bad_input_gets_one_line(option, text, message, run, write, capsys):
     assert message in capsys.readouterr().err.splitlines()[-1]
 
 
+def test_weak_evidence_gets_no_conclusion(run, write, capsys):
+    noise = np.random.default_rng(1).normal(size=SIZES[0])
+    track = write("".join(f"chr1\t{k * BIN}\t{(k + 1) * BIN}\t{v}\n" for k, v in enumerate(noise)))
+    assert main(["validate", run, "--radial", str(track)]) == 0
+    assert "no clear relation" in capsys.readouterr().out
+    one = validate(run, pairs=write(pair_line(1, 5, 700))).calibration
+    assert one.factor > 0 and np.isnan(one.factor_lower)
+
+
 def test_the_command_prints_the_figures_of_its_json(run, bed, write, capsys):
     command = ["validate", run, "--loci", str(bed), "--medians", str(write(MEDIANS.to_csv()))]
     assert main(command) == 0

@@ -63,8 +63,7 @@ def _sections(result: "Validation") -> list[str]:
         ]
         sections.append(f"{_TITLES[data].format(part['n'].iloc[0])}\n{table(rows, _SCORES)}")
         if data == "radial":
-            side = "the centre" if rows[0]["value"].startswith("-") else "the edge"
-            sections[-1] += f"\nThe run puts the track's high values towards {side}."
+            sections[-1] += f"\n{_direction(rows[0])}"
     if sections:
         sections.append("The run beats a baseline where the whole interval of its lead is above 0.")
     if spread := result.spread:
@@ -75,6 +74,13 @@ def _sections(result: "Validation") -> list[str]:
     if result.calibration:
         sections.append(_scale(result.calibration))
     return sections
+
+
+def _direction(row: Mapping[Any, Any]) -> str:
+    if not (row["value_upper"] < 0 or row["value_lower"] > 0):
+        return "The interval includes 0, so the run shows no clear relation to the track."
+    side = "the centre" if row["value_upper"] < 0 else "the edge"
+    return f"The run puts the track's high values towards {side}."
 
 
 def _scale(calibration: "Calibration") -> str:
@@ -92,4 +98,6 @@ def _scale(calibration: "Calibration") -> str:
 
 def _interval(row: Mapping[Any, Any], name: str) -> str:
     value, lower, upper = (row[name + end] for end in ("", "_lower", "_upper"))
-    return "-" if math.isnan(value) else f"{value:.3f} ({lower:.3f} to {upper:.3f})"
+    if math.isnan(value):
+        return "-"
+    return f"{value:.3f}" + f" ({lower:.3f} to {upper:.3f})" * (not math.isnan(lower))

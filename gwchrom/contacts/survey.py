@@ -142,6 +142,8 @@ def survey(
     notes += _left_out(grid, mask, sizes)
     if ploidy > 1:
         notes += dosage_notes(grid, mask, coverage, copies, has_trans=trans)
+    elif 0 < len(named_copies(grid.names, copies)) < len(grid.names):
+        notes.append("Chromosomes that --copies does not name have 1 copy. For 2, add --ploidy 2.")
     return Survey(
         uri=uri,
         grid=grid,

@@ -39,8 +39,9 @@ def paragraphs(store: Store, diagnostics: Diagnostics | None) -> list[str]:
         f"chromosome{'s' * (chromosomes != 1)} were sampled with gwchrom "
         f"{run['versions']['gwchrom']} (seed {run['seed']}), which builds on MCMC5C (Rousseau et "
         "al. 2011) and ChromStruct (Caudai et al. 2018).",
+        _preparation(run["settings"]),
         _method(store, run),
-        _copies(run.get("copies")),
+        _copies(run),
         _mixing(diagnostics) if diagnostics else "The run has no draws yet.",
         run["spread_meaning"],
     ]
@@ -48,12 +49,22 @@ def paragraphs(store: Store, diagnostics: Diagnostics | None) -> list[str]:
     return [text, *(work for key, work in _WORKS.items() if key in text)]
 
 
-def _copies(copies: dict[str, int] | None) -> str:
-    if not copies:
+def _preparation(settings: dict[str, Any]) -> str:
+    if settings.get("preset", "default") not in ("default", "population"):
         return ""
+    column = settings.get("clr_weight_name")
+    source = f"the map's column {column}" if column else "iterative correction"
+    return f"Poorly covered bins were masked, and the others' biases came from {source}."
+
+
+def _copies(run: dict[str, Any]) -> str:
+    if not run.get("copies"):
+        return ""
+    between = ", and those between chromosomes by the sum over all pairs of their copies"
     return (
-        f"Copies ({karyotype(copies)}) had their own shapes and places, and the unphased counts "
-        "between chromosomes were explained by the sum over all pairs of copies."
+        f"Copies ({karyotype(run['copies'])}) had their own shapes and places. The unphased counts "
+        "within a chromosome were explained by each of its copies alike"
+        f"{between * run.get('placement_informed', True)}."
     )
 
 
@@ -114,8 +125,9 @@ def _cores(run: dict[str, Any]) -> str:
     if not run.get("plan", {}).get("weights", {}).get("softness"):
         return ""
     return (
-        "Each distance was softened by a core that grows with the pair's usual distance, to allow "
-        "for the scatter of cells about a consensus. "
+        "To allow for the scatter of cells about a consensus, distances within a chromosome, "
+        "except between neighbours, were softened by a core that grows with their usual value, and "
+        "their means and dispersions were raised to match. "
     )
 
 

@@ -11,7 +11,7 @@ from gwchrom.analysis.ensemble import Ensemble
 from gwchrom.config import Settings, parse_setting
 from gwchrom.errors import InputError
 from gwchrom.validation import measures
-from gwchrom.validation.distances import over_loci
+from gwchrom.validation.distances import FEWEST_PAIRS, over_loci
 
 Labelled = TypeVar("Labelled", xr.Dataset, xr.DataArray)
 _POWERS = {"nm": 1, "nm^2": 2}
@@ -43,6 +43,8 @@ class Calibration:
 def calibrate(ensemble: Ensemble, pairs: pd.DataFrame) -> Calibration:
     ratio = pairs["measured"] / pairs["modelled"]
     found = over_loci({"factor": partial(measures.median, ratio.to_numpy())}, pairs)["factor"]
+    if len(pairs) < FEWEST_PAIRS:  # so few resamples would give an interval of no width
+        found = found[:1]
     kinds = {str(kind): float(v) for kind, v in ratio.groupby(pairs["kind"]).median().items()}
     if max(kinds.values()) > _KINDS_AGREE * min(kinds.values()):
         ensemble.warn(

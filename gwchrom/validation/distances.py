@@ -19,7 +19,7 @@ from gwchrom.validation.loci import middles
 
 RUN = "run"
 _SEPARATION_EXPONENT = 0.2  # about that of traced human chromosomes, above a few Mb
-_FEWEST_PAIRS, _FEWEST_FOR_A_TREND = 4, 8
+FEWEST_PAIRS, _FEWEST_FOR_A_TREND = 4, 8
 
 
 def modelled_pairs(
@@ -38,7 +38,8 @@ def modelled_pairs(
     if not kept.any():
         raise InputError(
             "No measured pair has its loci on two of the run's bins. Check the chromosomes' "
-            "names, the assembly, and the run's region and resolution."
+            "names, the assembly, the run's region and resolution, and that a BED file begins "
+            "with the columns chrom, start and end."
         )
     pairs, ends = pairs[kept].reset_index(drop=True), ends[:, kept]
     cis = np.equal(*ensemble.owner[ends])
@@ -85,9 +86,9 @@ def distance_scores(ensemble: Ensemble, pairs: pd.DataFrame) -> list[dict[str, A
     """Pairs within and between chromosomes are scored apart: anything can tell those two."""
     rows = []
     for kind, own in pairs.groupby("kind"):
-        if len(own) < _FEWEST_PAIRS:
+        if len(own) < FEWEST_PAIRS:
             ensemble.warn(
-                f"Too few {kind} pairs to score: {len(own)}, and it takes {_FEWEST_PAIRS}."
+                f"Too few {kind} pairs to score: {len(own)}, and it takes {FEWEST_PAIRS}."
             )
             continue
         measured, predictions = own["measured"].to_numpy(), _predictions(ensemble, own)

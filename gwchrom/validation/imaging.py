@@ -119,7 +119,7 @@ def read_traces(path: PathLike, bed: PathLike | None, unit: str | None) -> Imagi
     chrom = loci["chrom"].to_numpy()[spots["locus"]]
     parts = [part for _, own in spots.groupby(chrom) for part in _traced_pairs(own)]
     if not parts:
-        raise InputError(f"No trace of {path} has two loci of one chromosome.")
+        raise InputError(" ".join([f"No trace of {path} has two loci of one chromosome.", *notes]))
     stated = table.stated.get("xyz_unit") or table.unit(axes[0])
     return _finished(loci, pd.concat(parts, ignore_index=True), table, unit, stated, notes)
 
@@ -178,7 +178,7 @@ def _finished(
         raise InputError(f"{table.path} has a negative distance. Write NA for a missing one.")
     known = pairs["measured"] > 0
     if not known.any():
-        raise InputError(f"{table.path} gives no pair of loci a distance.")
+        raise InputError(" ".join([f"{table.path} gives no pair of loci a distance.", *notes]))
     if not known.all():
         why = f"are in under {_FEWEST_TRACES} traces" if "measured_cv" in pairs else "are NA or 0"
         notes.append(f"Left out {(~known).sum():,} of {len(pairs):,} distances, which {why}.")

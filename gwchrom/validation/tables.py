@@ -111,7 +111,7 @@ class Table:
 
 def read_table(path: PathLike) -> Table:
     """The rows from the first that holds a number, under the header above it, if there is one."""
-    lines = every_line(path, "tab-separated")
+    lines = every_line(path, "CSV or tab-separated")
     skipped = lines.str.strip().str.match(SKIPPED)
     text = lines[~skipped]
     gap = next((gap for gap in "\t;," if text.str.contains(gap).mean() > 0.5), " ")

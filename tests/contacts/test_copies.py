@@ -56,6 +56,7 @@ def test_coverage_that_suggests_another_karyotype_is_noted(male):
     assert "chrY is given one copy" in notes(contacts)
     assert read_contacts(male, ploidy=2, copies=NAMED | {"Y": 1}).notes == ()
     assert read_contacts(male).notes == ()
+    assert "add --ploidy 2" in notes(read_contacts(male, copies=["chr21=3"]))
     summary = summarise_map(male, ploidy=2, copies=["X=1"])
     assert [c.copies for c in summary.chromosomes] == [2, 2, 2, 2, 1, 1]
 

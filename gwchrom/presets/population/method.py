@@ -131,9 +131,11 @@ def _described(targets: Targets, alpha: float) -> str:
     if targets.filled:
         forces = "excluded volume and a nuclear envelope"
         beads = "Overlapping beads were then eased apart, so that contact levels follow the map."
+    trans = ", and those between them as the power -3; the latter also gave each bin's radius"
     return (
         "Counts were converted to mean squared distances, with contacts within chromosomes falling "
-        f"as distance to the power -{alpha:g}. The Gaussian population of least relative entropy "
+        f"as distance to the power -{alpha:g}{trans * bool(len(targets.trans))}. The Gaussian "
+        "population of least relative entropy "
         "to a polymer that knows only genomic separation was fitted to them under a penalty, and "
         f"its springs were frozen. Blocks of bins were sampled by Hamiltonian Monte Carlo under "
         f"the springs{',' * targets.filled} {forces} of radius {targets.radius_nm:,.0f} nm, and "
