@@ -9,6 +9,7 @@ RING = ("--circular", "all")
 # A case is its map, its options, and the scorer's.
 CASES = {
     **{f"h1-seed{seed}": (H1, ("--seed", seed), GPSEQ) for seed in (1, 2, 3)},
+    "h1-diploid": (H1, ("--seed", 1, "--ploidy", 2), GPSEQ),
     "mouse-1Mb": (DATA / "genome/mouse_CN_mm9_1Mb_sampled.cool", (), ()),
     "mouse-10Mb": (DATA / "genome/mouse_CN_mm9_10Mb.cool", (), ()),
     "fly": (DATA / "genome/fly_4DNFI8DRD739_dm6_100kb.cool", (), ()),
@@ -42,9 +43,9 @@ def main():
         uri, options, scoring = CASES[name]
         run, twin = folder / f"{name}.zarr", folder / "h1-seed1.zarr"
         cost = sample(uri, run, *options)
-        if uri == H1 and run != twin and twin.exists():
+        if name.startswith("h1-seed") and run != twin and twin.exists():
             scoring = (*scoring, "--twin", twin)
-        predicted = gwchrom.inspect(uri).estimate
+        predicted = gwchrom.inspect(uri, ploidy=1 + ("--ploidy" in options)).estimate
         disk = sum(file.stat().st_size for file in run.rglob("*") if file.is_file())
         figures = cost.row() | score(run, "--map", uri, *scoring)
         figures["estimate_over_actual"] = {

@@ -22,7 +22,7 @@ from harness import gwchrom, show, timed, yardstick
 
 PEERS = {
     "phic": ("mouse-10Mb", "chr21-250kb"),
-    "nuts": ("chr14-1Mb", "chr20-50kb", "mouse-10Mb"),
+    "nuts": ("chr14-1Mb", "chr1-1Mb", "chr20-50kb", "mouse-10Mb"),
 }
 FEATURES = ["start-up", "compilation", *features.features(0)]
 NAMES = [*FEATURES, "gradient", *(f"{p}-{case}" for p, cases in PEERS.items() for case in cases)]

@@ -20,7 +20,9 @@ _LOWEST_CIS = (0.15, 0.06, 0.06)  # adjacent pairs are few, and hold the chain t
 _LOWEST_TRANS = 2.0  # summed over one block's partners
 _BLIND_RUNG = 2  # for a map too small to hold out enough pairs
 _BLIND_DISPERSION = 10.0
-_TOLERANCE = 0.018  # a correlation this much below the best, relatively, is not clearly worse
+# A correlation this much below the best, relatively, is not clearly worse. Trans pairs share a few
+# chromosomes' places, so their curve is noisy. Near its flat top, seeds would disagree.
+_TOLERANCE = {"cis": 0.016, "trans": 0.05}
 _FEWEST_RUNGS, _MOST_RUNGS = 3, 14
 _NEAR_ONE = 1.3  # a weight within this factor of 1 is the top of the ladder
 
@@ -52,31 +54,44 @@ def climb(model: Model, rungs: list[Rung], weight: float | str) -> tuple[np.ndar
         done = bool(at_top[np.unique(model.stratum[model.exposure > 0])].all())
         return float(weight) * top if done else higher, done
     done = True
-    for members in GROUPS.values():
+    for group, members in GROUPS.items():
         strata = list(members)
         levels, correlations, errors = curve(rungs, strata)
         if not len(levels):
             higher[strata] = lowest(model)[strata] * 2**_BLIND_RUNG
             continue
-        best = correlations.argmax()
-        good = correlations[best] - max(_TOLERANCE * correlations[best], errors[best])
-        first = int((correlations >= good).argmax())
         rising = len(levels) < _FEWEST_RUNGS or _has_risen(correlations, errors)
         has_stopped = len(levels) < len(rungs) or at_top[strata[-1]]
         if rising and not has_stopped:
             done = False
             continue
-        # Between rungs, so that a near tie cannot send two seeds to weights a factor of two apart.
-        between = slice(max(first - 1, 0), first + 1)
-        level = np.exp(np.interp(good, correlations[between], np.log(levels[between])))
+        level = _lowest_good(levels, correlations, errors, _TOLERANCE[group])
         higher[strata] = np.minimum(lowest(model) * level / lowest(model)[strata[-1]], top)[strata]
     return higher, done
+
+
+def _lowest_good(
+    levels: np.ndarray, correlations: np.ndarray, errors: np.ndarray, tolerance: float
+) -> float:
+    """On a smooth curve through the rungs, so that a near tie does not set two seeds far apart."""
+
+    def first_good(values: np.ndarray) -> int:
+        best = max(values.max(), correlations.max())
+        return int((values >= best - max(tolerance * best, errors[correlations.argmax()])).argmax())
+
+    if not (first := first_good(correlations)):
+        return float(levels[0])
+    start = max(min(first - 1, len(levels) - 3), 0)
+    logs, near = np.log(levels[start : first + 3]), correlations[start : first + 3]
+    fine = np.interp(np.arange(0, len(logs) - 0.99, 1 / 64), range(len(logs)), logs)
+    smooth = np.polynomial.Polynomial.fit(logs, near, len(logs) - 1)(fine)
+    return float(np.exp(fine[first_good(smooth)]))
 
 
 def _has_risen(correlations: np.ndarray, errors: np.ndarray) -> bool:
     """Whether the last rung is better than all before it, by enough to try another."""
     gain = correlations[-1] - correlations[:-1].max()
-    return bool(gain > max(_TOLERANCE * correlations[-1], errors[-1]))
+    return bool(gain > max(_TOLERANCE["cis"] * correlations[-1], errors[-1]))
 
 
 def curve(rungs: list[Rung], strata: list[int]) -> np.ndarray:
