@@ -18,6 +18,7 @@ CASES = {
     "chr21-250kb": (TRUTH / "IMR90_chr21_hg18_25kb.cool", 250_000, WANG),
 }
 STRUCTURES = 400  # as many as the scorer's fit uses
+_WIDTH = 100_000  # it only labels the bins, and a chromosome must stay under 2^31 bp
 _CHAIN, _EMPTY_SHARE = "chr1", 0.6  # it drops a bin with more empty pixels than this
 
 
@@ -29,7 +30,7 @@ def measure(folder, case):
     bins = _as_one_chromosome(uri, width, home)
     steps = {
         "preprocessing": (
-            *("--input", "map.mcool", "--res", width, "--chr", _CHAIN, "--norm", "NONE"),
+            *("--input", "map.mcool", "--res", _WIDTH, "--chr", _CHAIN, "--norm", "NONE"),
             *("--tolerance", _EMPTY_SHARE, "--plt-max-c", 0.1),
         ),
         "optimization": (),
@@ -64,8 +65,8 @@ def _as_one_chromosome(uri, width, home):
         cooler.coarsen_cooler(str(uri), str(home / "coarse.cool"), width // source.binsize, 10**7)
         source = cooler.Cooler(str(home / "coarse.cool"))
     bins = source.bins()[:][["chrom", "start", "end"]]
-    chain = cooler.binnify(pd.Series({_CHAIN: len(bins) * width}), width)
-    cooler.create_cooler(f"{home / 'map.mcool'}::/resolutions/{width}", chain, source.pixels()[:])
+    chain = cooler.binnify(pd.Series({_CHAIN: len(bins) * _WIDTH}), _WIDTH)
+    cooler.create_cooler(f"{home / 'map.mcool'}::/resolutions/{_WIDTH}", chain, source.pixels()[:])
     return bins
 
 

@@ -20,9 +20,7 @@ _LOWEST_CIS = (0.15, 0.06, 0.06)  # adjacent pairs are few, and hold the chain t
 _LOWEST_TRANS = 2.0  # summed over one block's partners
 _BLIND_RUNG = 2  # for a map too small to hold out enough pairs
 _BLIND_DISPERSION = 10.0
-# A correlation this much below the best, relatively, is not clearly worse. Trans pairs share a few
-# chromosomes' places, so their curve is noisy. Near its flat top, seeds would disagree.
-_TOLERANCE = {"cis": 0.016, "trans": 0.05}
+_TOLERANCE = 0.016  # a correlation this much below the best, relatively, is not clearly worse
 _FEWEST_RUNGS, _MOST_RUNGS = 3, 14
 _NEAR_ONE = 1.3  # a weight within this factor of 1 is the top of the ladder
 
@@ -65,9 +63,18 @@ def climb(model: Model, rungs: list[Rung], weight: float | str) -> tuple[np.ndar
         if rising and not has_stopped:
             done = False
             continue
-        level = _lowest_good(levels, correlations, errors, _TOLERANCE[group])
+        level = _lowest_good(levels, correlations, errors, _tolerance(model, group))
         higher[strata] = np.minimum(lowest(model) * level / lowest(model)[strata[-1]], top)[strata]
     return higher, done
+
+
+def _tolerance(model: Model, group: str) -> float:
+    """Trans pairs share the places of a few chromosomes, and so tell less than their number says.
+
+    Near the flat top of so noisy a curve, seeds would choose unlike weights.
+    """
+    chromosomes = model.kind.max() + 1
+    return _TOLERANCE if group == "cis" else float(np.clip(0.24 / chromosomes**0.5, 0.05, 0.1))
 
 
 def _lowest_good(
@@ -91,7 +98,7 @@ def _lowest_good(
 def _has_risen(correlations: np.ndarray, errors: np.ndarray) -> bool:
     """Whether the last rung is better than all before it, by enough to try another."""
     gain = correlations[-1] - correlations[:-1].max()
-    return bool(gain > max(_TOLERANCE["cis"] * correlations[-1], errors[-1]))
+    return bool(gain > max(_TOLERANCE * correlations[-1], errors[-1]))
 
 
 def curve(rungs: list[Rung], strata: list[int]) -> np.ndarray:
