@@ -1,8 +1,9 @@
 """nutpie's NUTS against our sampler, on one density: the worst distance's ESS per CPU second.
 
-Both rates are of sampling alone, without warm-up or compiling; ours includes writing the store and
-one diagnosis. Two things favour the peer: it starts from one of our draws, and its ESS is that of
-one chain, which cannot show a mode that it missed.
+Both rates are of sampling alone, without warm-up, compiling or diagnosis. Ours includes writing the
+store; `with_diagnosis` adds opening and judging the run, which the peer is not charged for. Two
+things favour the peer: it starts from one of our draws, and its ESS is that of one chain, which
+cannot show a mode that it missed.
 """
 
 import json
@@ -31,7 +32,7 @@ CASES = {
     "chr20-50kb": (DATA / "chromosome/Rao2014_chr20_hg19_50kb.cool", {}, 65),
     "mouse-10Mb": (DATA / "genome/mouse_CN_mm9_10Mb.cool", {}, 40),
 }
-DRAWS, PAIRS = 1000, 1000  # per chain, so that opening the run and judging it are a small part
+DRAWS, PAIRS = 1000, 1000
 LEAST_ESS = 20  # an estimate under this says only that the ESS is small
 _TERMS = (
     "exposure",
@@ -51,9 +52,12 @@ def measure(folder, case):
     home.mkdir(exist_ok=True)
     options = {"nproc": 1, "progress": False}
     run = gwchrom.sample(uri, home / "run.zarr", draws=25, force=True, **settings, **options)
-    began = time.process_time()
-    gwchrom.resume(run, draws=25 + DRAWS, **options)
-    cpu, store = time.process_time() - began, open_store(run)
+    times = [time.process_time()]
+    for _ in range(2):  # the second has nothing to draw
+        gwchrom.resume(run, draws=25 + DRAWS, **options)
+        times.append(time.process_time())
+    whole, idle = np.diff(times)
+    cpu, store = whole - idle, open_store(run)
     model = Model(**store.read_checkpoint("model"))
     weights = Plan.from_json(store.attributes()["plan"]).weights
     draws = store.read_positions(slice(25, None)) / np.float32(model.radius_nm)
@@ -75,6 +79,7 @@ def measure(folder, case):
     else:
         peer["ess_per_cpu_s_at_most"] = LEAST_ESS / peer["cpu_s"]
         ratio = {"ratio_at_least": ours["ess_per_cpu_s"] / peer["ess_per_cpu_s_at_most"]}
+    ratio["with_diagnosis"] = next(iter(ratio.values())) * cpu / whole
     return ratio | {"ours": ours, "nuts": peer}
 
 
