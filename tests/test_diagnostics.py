@@ -187,7 +187,8 @@ def test_rates_divergences_and_saving(path):
 
 
 @pytest.fixture
-def score(shared):
+def score(shared, monkeypatch):
+    monkeypatch.setattr("sys.dont_write_bytecode", True)  # the folder is not ours
     spec = importlib.util.spec_from_file_location("score", shared / "score.py")
     score = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(score)
