@@ -233,7 +233,7 @@ if __name__ == "__main__":
     cases = {case.__name__: case for case in every}
     folder, chosen = arguments(__doc__, cases)
     for preset in (TEMPERED, ORIGINAL, ANNEALED):  # to compile their kernels
-        options = ("--region", "chr1", "--chains", 1, "--draws", 1)
+        options = ("--region", "chr1", "--chains", 2, "--draws", 1)
         sample(folder / "warm.cool", folder / "warm.zarr", *preset, *options)
     for name in chosen:
         cases[name](folder)
