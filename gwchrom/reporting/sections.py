@@ -207,8 +207,8 @@ def weights(part: Section, store: Store) -> None:
         )
         part.plot(
             "Correlation of held-out with predicted contacts beyond separation, with its standard "
-            "error, corrected for the noise of so few sweeps. It is higher than a finished "
-            "ensemble's may be. Within chromosomes, the weight shown is that of far pairs.",
+            "error, corrected for the noise of so few sweeps. "
+            "Within chromosomes, the weight shown is that of far pairs.",
             3.2,
             [partial(chain_plots.plot_weights, store.path)],
         )

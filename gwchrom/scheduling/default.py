@@ -27,10 +27,8 @@ logger = logging.getLogger("gwchrom")
 
 _USUAL_RUNGS = 4
 _WORK_PER_FED_CORE, _FEWEST_FED_CORES = 3_000_000, 8  # pair terms in a crew's two 2 ms tasks
-_JOB_WORK, MOST_SEGMENTS = (
-    400_000_000,
-    10,
-)  # half a second, against 5 ms for a task and a checkpoint
+_JOB_WORK = 400_000_000  # pair terms: half a second, against 5 ms for a task and a checkpoint
+MOST_SEGMENTS = 10  # in a job
 
 
 class DefaultMethod(Method[Model, Plan]):

@@ -1,6 +1,6 @@
 """One chain's round of sweeps, as a graph of tasks that are safe to run twice.
 
-A round reads the chain's checkpoint and writes the next. Its random streams are named by seed,
+A job reads the chain's checkpoint and writes the next. Its random streams are named by seed,
 chain, round, sweep and node, so the draws do not depend on where, or how batched, it runs.
 """
 

@@ -135,9 +135,9 @@ def _described(targets: Targets, alpha: float) -> str:
     return (
         "Counts were converted to mean squared distances, with contacts within chromosomes falling "
         f"as distance to the power -{alpha:g}{trans * bool(len(targets.trans))}. The Gaussian "
-        "population of least relative entropy "
-        "to a polymer that knows only genomic separation was fitted to them under a penalty, and "
-        f"its springs were frozen. Blocks of bins were sampled by Hamiltonian Monte Carlo under "
+        "population of least relative entropy to a polymer that knows only genomic separation was "
+        "fitted to them under a penalty, and its springs were frozen. "
+        "Blocks of bins were sampled by Hamiltonian Monte Carlo under "
         f"the springs{',' * targets.filled} {forces} of radius {targets.radius_nm:,.0f} nm, and "
         f"beads were drawn given the blocks. {beads}"
     )
