@@ -24,6 +24,20 @@ def record(label):
     CALLS.append(label)
 
 
+def fail_once(message):
+    CALLS.append(message)
+    if CALLS.count(message) == 1:
+        raise SystemError(message)
+    return "done"
+
+
+def test_a_task_is_repeated_only_after_pythons_own_race_in_parsing():
+    with connect(nproc=1) as executor:
+        assert executor.submit(fail_once, "AST constructor recursion depth").result() == "done"
+        with pytest.raises(SystemError, match="another"):
+            executor.submit(fail_once, "another").result()
+
+
 def test_futures_arrive_as_their_results():
     with connect(nproc=1) as executor:
         first, shared = executor.submit(abs, -1), executor.share("big")

@@ -2,10 +2,12 @@
 
 import errno
 import fcntl
+import gc
 import json
 import socket
 import subprocess
 import sys
+import threading
 import time
 import uuid
 
@@ -18,6 +20,7 @@ from gwchrom.errors import InputError
 from gwchrom.store import (
     StorageError,
     StoreBusy,
+    bundles,
     check_output,
     lock,
     lock_store,
@@ -212,3 +215,24 @@ def test_a_missing_bucket_or_store_is_bad_input(s3):
         check_output("s3://absent/run.zarr")
     with pytest.raises(InputError, match="no gwchrom store"):
         open_store("s3://runs/absent.zarr")
+
+
+def test_a_checkpoint_is_read_although_the_collector_lets_another_reader_in():
+    data, threshold, others = bundles.pack({"xyz": np.zeros((2, 3))}), gc.get_threshold(), []
+    reader = threading.current_thread()
+
+    def give_way(phase, _):  # as the callback in Dask's workers can
+        if phase == "start" and threading.current_thread() is reader:
+            others.append(threading.Thread(target=bundles.unpack, args=(data,)))
+            others[-1].start()
+            others[-1].join(0.005)
+
+    gc.callbacks.append(give_way)
+    gc.set_threshold(1, 1000, 1000)
+    try:
+        assert bundles.unpack(data)["xyz"].shape == (2, 3)
+    finally:
+        gc.set_threshold(*threshold)
+        gc.callbacks.remove(give_way)
+        for other in others:
+            other.join()

@@ -103,9 +103,13 @@ def execute(name: str, checks: Sequence[Ticket], call: bytes, *inputs: Any) -> A
                     return None
                 run.threads.add(thread)
                 run.pools.limit(limits=1)  # OpenMP keeps its limit per thread
-            run.check(checks)
-            function, args = pickle.loads(call)
-            return function(*run.resolve(args, inputs))
+            try:
+                return _call(run, checks, call, inputs)
+            except SystemError as error:
+                # Python 3.11 can fail so when one thread compiles a kernel while another parses.
+                if "AST constructor" not in str(error):
+                    raise
+                return _call(run, checks, call, inputs)  # every task is safe to run twice
         finally:
             with _lock:
                 run.threads.discard(thread)
@@ -116,6 +120,12 @@ def execute(name: str, checks: Sequence[Ticket], call: bytes, *inputs: Any) -> A
     except _Stopped:
         run.threads.discard(thread)
         return None
+
+
+def _call(run: Run, checks: Sequence[Ticket], call: bytes, inputs: Sequence[Any]) -> Any:
+    run.check(checks)
+    function, args = pickle.loads(call)
+    return function(*run.resolve(args, inputs))
 
 
 async def leave(name: str) -> None:

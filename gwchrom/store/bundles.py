@@ -2,12 +2,15 @@
 
 import io
 import json
+import threading
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 _ARRAY = "array."  # keeps names clear of `np.savez`'s own arguments
+# NumPy parses headers with `ast`, which in Python 3.11 can fail if two threads use it at once.
+_parsing = threading.Lock()
 
 
 def pack(content: Mapping[str, Any]) -> bytes:
@@ -26,7 +29,7 @@ def pack(content: Mapping[str, Any]) -> bytes:
 
 
 def unpack(data: bytes) -> dict[str, Any]:
-    with np.load(io.BytesIO(data), allow_pickle=False) as file:
+    with _parsing, np.load(io.BytesIO(data), allow_pickle=False) as file:
         arrays = {key.removeprefix(_ARRAY): file[key] for key in file if key.startswith(_ARRAY)}
         return arrays | json.loads(file["json"].tobytes())
 
