@@ -121,8 +121,12 @@ def _weights(store: Store, run: dict[str, Any], settings: Settings) -> str:
     return text
 
 
+def _planned(run: dict[str, Any], part: str) -> dict[str, Any]:
+    return run.get("plan", {}).get(part, {})
+
+
 def _cores(run: dict[str, Any]) -> str:
-    if not run.get("plan", {}).get("weights", {}).get("softness"):
+    if not _planned(run, "weights").get("softness"):
         return ""
     return (
         "To allow for the scatter of cells about a consensus, distances within a chromosome, "
@@ -132,7 +136,7 @@ def _cores(run: dict[str, Any]) -> str:
 
 
 def _balance(run: dict[str, Any]) -> str:
-    weights = run.get("plan", {}).get("weights", {})
+    weights = _planned(run, "weights")
     gain, tilt = weights.get("cis_gain", 1), weights.get("tilt", 0)
     if gain == 1 and not tilt:
         return ""
@@ -143,7 +147,7 @@ def _balance(run: dict[str, Any]) -> str:
 def _moves(store: Store, run: dict[str, Any], settings: Settings) -> str:
     if not settings.decompose:
         return " of all bins at once"
-    schedule = run.get("plan", {}).get("schedule", {})
+    schedule = _planned(run, "schedule")
     bodies = sum(run["copies"].values()) if run.get("copies") else store.n_chromosomes
     moves = ["Metropolis-corrected exchange"] * (len(schedule.get("held", ())) < bodies)
     moves += ["rigid placement"] * (bodies > 1)

@@ -5,8 +5,6 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-import numpy as np
-
 from gwchrom.config import Settings
 from gwchrom.contacts import Contacts
 from gwchrom.diagnostics import Diagnostics
@@ -80,7 +78,7 @@ class DefaultMethod(Method[Model, Plan]):
         model, extra = self.model, plan.schedule.extra
         own = sweep_work(model) @ [1 + extra.get(root, 0) for root in model.roots]
         passes = COUPLING_PASSES * (1 + max(extra.values(), default=0))
-        each = int(own + passes * np.diff(model.pair_starts)[-1]) * plan.thinning * SEGMENT_DRAWS
+        each = int(own + passes * len(model.trans_pairs)) * plan.thinning * SEGMENT_DRAWS
         return min(max(_JOB_WORK // max(each, 1), 1), MOST_SEGMENTS)
 
     def warm_up(self, plan: Plan) -> Plan:
